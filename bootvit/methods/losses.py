@@ -1,0 +1,41 @@
+"""The terms of the bootstrapping objective."""
+
+import math
+from typing import Literal
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from bootvit.models.conv import channels_first, channels_last
+
+Adaptation = Literal["sequence", "pool2d"]
+Decay = Literal["linear", "cosine", "none"]
+
+
+def distillation(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+    """T² · KL(teacher ‖ student) of the softened logits. The teacher gets no gradient."""
+    log_student, log_teacher = ((z.float() / temperature).log_softmax(-1) for z in (student, teacher.detach()))
+    return temperature**2 * F.kl_div(log_student, log_teacher, reduction="batchmean", log_target=True)
+
+
+def _shorten(grid: Tensor, rows: int, columns: int, adaptation: Adaptation) -> Tensor:
+    if grid.shape[1:3] != (rows, columns):
+        if adaptation == "sequence":
+            grid, rows, columns = grid.flatten(1, 2)[:, None], 1, rows * columns
+        grid = channels_last(F.adaptive_avg_pool2d(channels_first(grid), (rows, columns)))
+    return grid.flatten(1, 2)
+
+
+def feature_distance(vit: Tensor, agent: Tensor, adaptation: Adaptation) -> Tensor:
+    """Mean squared difference of two standardised grids, on the smaller one. The agent gets no gradient."""
+    rows, columns = min(vit.shape[1:3], agent.shape[1:3], key=math.prod)
+    student, teacher = (
+        F.layer_norm(_shorten(grid, rows, columns, adaptation).float(), grid.shape[-1:])
+        for grid in (vit, agent.detach())
+    )
+    return F.mse_loss(student, teacher)
+
+
+def fade(decay: Decay, progress: float) -> float:
+    """w(t), the share of β that is left."""
+    return {"linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2, "none": 1.0}[decay]

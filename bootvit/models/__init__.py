@@ -1,0 +1,1 @@
+"""Networks only: the ViT and its agent."""

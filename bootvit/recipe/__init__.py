@@ -1,0 +1,1 @@
+"""Typed settings, YAML, dotted overrides and their error messages."""

@@ -1,0 +1,99 @@
+"""A run's own record: the truth from which both tables are built."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from bootvit.errors import InputError
+from bootvit.results.folder import Folder
+
+FORMAT_VERSION = 1
+Status = Literal["running", "completed", "pruned", "diverged", "failed"]
+
+
+def check_format(stored: Mapping[str, Any], where: object) -> None:
+    if stored.get("format_version", 0) > FORMAT_VERSION:
+        raise InputError(f"{where} has format {stored['format_version']}, from a later bootvit. Upgrade bootvit.")
+
+
+def read_json(folder: Folder, name: str) -> dict[str, Any] | None:
+    if (content := folder.read(name)) is None:
+        return None
+    try:
+        stored = json.loads(content)
+    except ValueError as error:
+        raise InputError(f"{folder}/{name} is damaged ({error}). Restore it, or use another --out.") from None
+    check_format(stored, f"{folder}/{name}")
+    return stored
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    trial_id: str
+    arm: str = "default"
+    stage: Literal["search", "confirm"] = "search"  # confirm: a chosen setting, rerun on a fresh seed
+    config: dict[str, Any]  # every recipe key; None where the run does not use it
+    data_fingerprint: str
+    status: Status = "running"
+    error: str | None = None
+    step: int = 0
+    steps: int | None = None  # the whole budget
+    seconds: float = 0.0
+    world_size: int | None = None
+    device: str | None = None
+    precision: str | None = None
+    version: str | None = None
+    parameters: int | None = None
+    macs: int | None = None
+    agent_parameters: int | None = None
+    agent_macs: int | None = None
+    directions: dict[str, Literal["max", "min"]] = {}
+    scores: dict[str, float] = {}  # the final ones, so empty unless the run is completed
+    history: list[dict[str, Any]] = []  # a row an epoch
+    task: dict[str, Any] = {}
+    environment: dict[str, str] = {}
+
+    @property
+    def finished(self) -> bool:
+        """A failed run is not: its cause may be gone by the next try."""
+        return self.status in ("completed", "pruned", "diverged")
+
+    @property
+    def objective(self) -> str:
+        """The column that ranks runs."""
+        return f"val_{next(iter(self.directions), '')}"
+
+    def latest(self, column: str) -> float | None:
+        return next((row[column] for row in reversed(self.history) if row.get(column) is not None), None)
+
+    def save(self, out: Folder) -> None:
+        run_folder(out, self.trial_id).write("record.json", self.model_dump_json().encode())
+
+
+def run_folder(out: Folder, trial_id: str) -> Folder:
+    return out / "runs" / trial_id
+
+
+def load_record(out: Folder, trial_id: str) -> Record | None:
+    folder = run_folder(out, trial_id)
+    stored = read_json(folder, "record.json")
+    try:
+        return None if stored is None else Record.model_validate(stored)
+    except ValidationError:
+        raise InputError(f"{folder}/record.json is not a run's record. Restore it, or delete its folder.") from None
+
+
+def stored_runs(out: Folder) -> list[str]:
+    return [name for name in (out / "runs").names() if not name.startswith(".")]
+
+
+def record_failure(out: Folder, blank: Record, error: BaseException | str) -> Record:
+    """Marks a run as failed and keeps what it had recorded, unless it finished before the error."""
+    record = load_record(out, blank.trial_id) or blank.model_copy()
+    if not record.finished:
+        cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+        record.status, record.error = "failed", cause[:2000]
+        record.save(out)
+    return record

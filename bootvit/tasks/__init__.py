@@ -1,0 +1,1 @@
+"""Tasks: each supplies batches and named metrics."""

@@ -1,0 +1,1 @@
+"""The one loop, with its optimisers, checkpoints and devices."""

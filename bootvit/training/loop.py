@@ -1,0 +1,165 @@
+"""The one training loop. It runs alike under `bootvit train`, torchrun, Ray Tune and Ray Train."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from itertools import islice
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from bootvit.data.sources import load_source
+from bootvit.errors import InputError
+from bootvit.methods.base import Losses
+from bootvit.recipe.schema import Recipe, recipe_keys
+from bootvit.results.folder import Folder
+from bootvit.results.record import Record, run_folder
+from bootvit.training import hardware
+from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
+from bootvit.training.cost import count_macs, count_parameters
+from bootvit.training.learner import Learner
+from bootvit.training.team import Team
+
+VERSION = version("bootvit")
+RECORD_SECONDS = 2.0
+# Sees the record after each step. "pause" saves a checkpoint and returns; "prune" ends the run for good.
+Watch = Callable[[Record], Literal["pause", "prune"] | None]
+
+
+def new_record(recipe: Recipe, fingerprint: str, **labels: Any) -> Record:
+    config = dict.fromkeys(recipe_keys()) | recipe.flat()
+    return Record(trial_id=recipe.run_id(fingerprint), config=config, data_fingerprint=fingerprint, **labels)
+
+
+@dataclass
+class _Epoch:
+    """The sums of the epoch under way. They stay on the device, so a step never waits for them."""
+
+    images: int = 0
+    seconds: float = 0.0
+    terms: list[str] = field(default_factory=list)
+    sums: Tensor | None = None
+
+    def add(self, losses: Losses, images: int, team: Team) -> None:
+        values = team.total(torch.stack(list(losses.values()))) * images
+        self.terms, self.images = list(losses), self.images + images
+        self.sums = values if self.sums is None else self.sums + values
+
+    def means(self) -> dict[str, float]:
+        assert self.sums is not None
+        return {f"loss.{term}": total / self.images for term, total in zip(self.terms, self.sums.tolist(), strict=True)}
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"sums": None if self.sums is None else self.sums.tolist()}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], device: torch.device) -> "_Epoch":
+        return cls(**state | {"sums": state["sums"] and torch.tensor(state["sums"], device=device)})
+
+
+def _is_due(times: int, epoch: int, epochs: int) -> bool:
+    """True after `times` evenly spread epochs, the last one among them."""
+    return (epoch + 1) * times // epochs > epoch * times // epochs
+
+
+def _describe(learner: Learner) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "steps": learner.steps,
+        "world_size": learner.team.size,
+        "device": learner.device.type,
+        "precision": learner.precision,
+        "version": VERSION,
+        "directions": dict(learner.task.metrics),
+        "task": learner.task.describe(),
+        "environment": hardware.environment(learner.device),
+    }
+    for prefix, network in learner.method.networks().items():
+        facts[f"{prefix}parameters"] = count_parameters(network)
+        facts[f"{prefix}macs"] = count_macs(network, learner.task.example())
+    return facts
+
+
+def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -> Record:
+    """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
+    started = time.perf_counter()
+    if load_source(recipe.data).fingerprint != record.data_fingerprint:
+        raise InputError(f"data.source: {recipe.data.source} changed after the study began. Restore it.")
+    learner, folder, settings = Learner(recipe, team), run_folder(out, record.trial_id), recipe.train
+    record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
+    if state := load_checkpoint(folder, learner):
+        record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
+        tally = _Epoch.restored(state["epoch"], learner.device)
+
+    def write_record() -> float:
+        record.seconds = time.perf_counter() - started
+        if team.leads:
+            record.save(out)
+        return time.perf_counter() + RECORD_SECONDS
+
+    def write_checkpoint() -> float:
+        begun = time.perf_counter()
+        if team.leads:
+            progress = {"step": record.step, "history": record.history, "seconds": begun - started}
+            save_checkpoint(folder, learner, progress | {"epoch": tally.state()})
+        now = time.perf_counter()
+        return now + (max(10, 50 * (now - begun)) if every is None else every)
+
+    every = settings.checkpoint_seconds
+    record_due, checkpoint_due = write_record(), time.perf_counter() + (10 if every is None else every)
+    while record.status == "running":
+        epoch, first = divmod(record.step, task.steps_per_epoch)
+        mark = time.perf_counter()
+        for shard in islice(task.shards(epoch, first), learner.steps - record.step):
+            tally.add(learner.step(shard, record.step), shard.global_size, team)
+            record.step += 1
+            epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
+            means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device
+            tally.seconds += time.perf_counter() - mark
+
+            if epoch_ends:
+                row = {"epoch": epoch + 1, "step": record.step, "train_images": tally.images}
+                rate = learner.optimiser.param_groups[0]["lr"]
+                record.history.append(row | {"train_seconds": tally.seconds, "lr": rate} | means)
+                tally = _Epoch()
+                _close_epoch(learner, record, epoch, means)
+                if record.status != "running":
+                    break
+            # Workers must stop together, and agreeing at every step would make them wait.
+            verdict = team.from_leader(watch(record)) if epoch_ends or team.size == 1 else None
+            if verdict == "prune":
+                record.status = "pruned"
+                break
+            if verdict == "pause" or time.perf_counter() >= checkpoint_due:
+                checkpoint_due = write_checkpoint()
+            if verdict == "pause" or time.perf_counter() >= record_due:
+                record_due = write_record()
+            if verdict == "pause":
+                return record
+            mark = time.perf_counter()
+
+    # In this order, a kill at any point leaves either a finished run or one that resumes.
+    if team.leads and record.status == "completed":
+        save_weights(folder, learner)
+    write_record()
+    if team.leads:
+        tidy(folder)
+    return record
+
+
+def _close_epoch(learner: Learner, record: Record, epoch: int, means: dict[str, float]) -> None:
+    """Checks for divergence, evaluates where that is due, and completes the run after its last epoch."""
+    last, settings = record.step == learner.steps, learner.recipe.train
+    broken = [term for term, value in means.items() if not math.isfinite(value)]
+    if broken or (last and not learner.is_finite()):
+        record.status, record.error = "diverged", f"{', '.join(broken) or 'weights'} not finite in epoch {epoch + 1}"
+        return
+    scores: dict[str, float] = {}
+    for split, times in (("val", settings.validations), ("test", settings.tests)):
+        if split in learner.task.splits and _is_due(times, epoch, learner.epochs):
+            scores |= learner.evaluate(split)
+    record.history[-1] |= scores
+    if last:
+        record.status, record.scores = "completed", scores

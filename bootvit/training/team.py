@@ -1,0 +1,62 @@
+"""The workers of one run. A team of one does no communication."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from bootvit.models.norm import BatchNorm
+
+T = TypeVar("T")
+
+
+class _SumOverWorkers(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+        total = tensor.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _SumOverWorkers.apply(gradient)
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def of_process_group(cls) -> "Team":
+        return cls(dist.get_rank(), dist.get_world_size())
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files."""
+        return self.rank == 0
+
+    def total(self, tensor: Tensor) -> Tensor:
+        return tensor if self.size == 1 else _SumOverWorkers.apply(tensor)
+
+    def total_in_place(self, tensors: Iterable[Tensor]) -> None:
+        if self.size > 1:
+            parts = list(tensors)
+            flat = torch.cat([part.flatten() for part in parts])
+            dist.all_reduce(flat)
+            for part, total in zip(parts, flat.split([part.numel() for part in parts]), strict=True):
+                part.copy_(total.view(part.shape))
+
+    def from_leader(self, value: T) -> T:
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def synchronise_norms(self, module: nn.Module) -> None:
+        for layer in module.modules():
+            if self.size > 1 and isinstance(layer, BatchNorm):
+                layer.across_workers = self.total

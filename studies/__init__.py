@@ -1,0 +1,1 @@
+"""The shipped study files, packaged so that they run by name."""
