@@ -14,13 +14,19 @@ from bootvit.data.splits import hold_out
 from bootvit.errors import InputError, suggest
 
 
+class DownloadError(InputError):
+    """A source that exists could not be fetched."""
+
+
 def _digits() -> ImageSet:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     grey = np.round(digits.images * 255 / 16).astype(np.uint8)
-    train, test = hold_out(Split(np.repeat(grey[..., None], 3, -1), digits.target.astype(np.int64)), 0.2)
-    return fingerprinted({"train": train, "test": test}, [str(name) for name in digits.target_names])
+    whole, test = Split(np.repeat(grey[..., None], 3, -1), digits.target.astype(np.int64)), hold_out(digits.target, 0.2)
+    return fingerprinted(
+        {"train": whole.take(~test), "test": whole.take(test)}, [str(name) for name in digits.target_names]
+    )
 
 
 def _cifar(name: str) -> ImageSet:
@@ -29,8 +35,8 @@ def _cifar(name: str) -> ImageSet:
     try:
         train, test = (getattr(datasets, name)(cache_folder(), train=flag, download=True) for flag in (True, False))
     except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"data.source: {name} could not be downloaded ({error}). "
+        raise DownloadError(
+            f"data.source: {name.lower()} could not be downloaded ({error}). "
             "Check the network, or set data.source to a folder of Parquet files."
         ) from None
     splits = {key: Split(s.data, np.array(s.targets, np.int64)) for key, s in (("train", train), ("test", test))}
@@ -55,9 +61,7 @@ def load_source(settings: DataSettings) -> ImageSet:
         return _load_named(settings.source)
     folder = Path(settings.source)
     if not folder.is_dir():
-        raise InputError(
-            f"data.source: {folder} is neither a folder nor a known name. {suggest(folder.name, NAMED)}"
-        )
+        raise InputError(f"data.source: {folder} is neither a folder nor a known name. {suggest(folder.name, NAMED)}")
     return parquet.load(folder, settings.image_size)
 
 

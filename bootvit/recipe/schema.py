@@ -52,9 +52,7 @@ class TrainSettings(Settings):
 
 
 # These decide where a run trains and what is logged, never what it learns.
-PLACEMENT = frozenset(
-    {"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"}
-)
+PLACEMENT = frozenset({"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"})
 
 
 @dataclass(frozen=True, kw_only=True)

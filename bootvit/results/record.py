@@ -1,15 +1,18 @@
 """A run's own record: the truth from which both tables are built."""
 
 import json
+import time
+import traceback
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 
 FORMAT_VERSION = 1
+STUDY_FILE = "study.json"
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
 
 
@@ -36,9 +39,11 @@ class Record(BaseModel):
     stage: Literal["search", "confirm"] = "search"  # confirm: a chosen setting, rerun on a fresh seed
     config: dict[str, Any]  # every recipe key; None where the run does not use it
     data_fingerprint: str
+    queued: float = Field(default_factory=time.time)
     status: Status = "running"
     error: str | None = None
     step: int = 0
+    checkpoint_step: int = 0
     steps: int | None = None  # the whole budget
     seconds: float = 0.0
     world_size: int | None = None
@@ -89,11 +94,15 @@ def stored_runs(out: Folder) -> list[str]:
     return [name for name in (out / "runs").names() if not name.startswith(".")]
 
 
-def record_failure(out: Folder, blank: Record, error: BaseException | str) -> Record:
+def describe_error(error: BaseException) -> str:
+    """A paragraph that names the cause, then the traceback."""
+    return f"{type(error).__name__}: {error}\n\n{''.join(traceback.format_exception(error))}"
+
+
+def record_failure(out: Folder, blank: Record, failure: str) -> None:
     """Marks a run as failed and keeps what it had recorded, unless it finished before the error."""
     record = load_record(out, blank.trial_id) or blank.model_copy()
     if not record.finished:
-        cause = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-        record.status, record.error = "failed", cause[:2000]
+        record.status, record.error = "failed", failure.partition("\n\n")[0][:1000]
         record.save(out)
-    return record
+        run_folder(out, record.trial_id).write("failure.txt", failure.encode())

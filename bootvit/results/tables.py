@@ -55,7 +55,7 @@ class Tables:
 
     def __init__(self, out: Folder) -> None:
         self.out = out
-        self.study: dict[str, Any] | None = None  # goes into the files' metadata
+        self._study: dict[str, Any] = {"space": {}}
         self.records: dict[str, Record] = {}  # without their histories, which are held as columns
         self._rows: dict[str, dict[str, Any]] = {}
         self._epochs: dict[str, pa.Table] = {}
@@ -65,21 +65,31 @@ class Tables:
         for trial_id in stored_runs(out):
             self.read(trial_id)
 
+    def describe(self, study: dict[str, Any]) -> None:
+        """Sets what the files' metadata says of the study."""
+        self._study, self._stale = study, True
+
     def follow(self, trial_id: str) -> None:
         self._followed.add(trial_id)
 
-    def read(self, trial_id: str) -> Record | None:
+    def read(self, trial_id: str, follow: bool = True) -> Record | None:
         with self._guard:
+            if not follow:
+                self._followed.discard(trial_id)
             if (record := load_record(self.out, trial_id)) is None:
                 return None
-            if record.finished:
-                self._followed.discard(trial_id)
             if (row := _trial_row(record)) != self._rows.get(trial_id):
                 epochs = [{"trial_id": trial_id, **epoch} for epoch in record.history]
                 self._epochs[trial_id] = _table(epochs, _EPOCH_COLUMNS | _score_columns(record))
                 self._rows[trial_id], self._stale = row, True
                 self.records[trial_id] = record.model_copy(update={"history": record.history[-1:], "task": {}})
             return record
+
+    def rows(self) -> list[dict[str, Any]]:
+        return list(self._rows.values())
+
+    def objective(self) -> str | None:
+        return next((record.objective for record in list(self.records.values()) if record.directions), None)
 
     def refresh(self) -> None:
         for trial_id in list(self._followed):
@@ -103,7 +113,7 @@ class Tables:
             "format_version": FORMAT_VERSION,
             "directions": {name: way for record in records for name, way in record.directions.items()},
             "environments": [json.loads(text) for text in sorted(environments)],
-            **(self.study or {"space": {}}),
+            **self._study,
         }
         scores = {name: kind for record in records for name, kind in _score_columns(record).items()}
         tables = {

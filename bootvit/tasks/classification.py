@@ -10,10 +10,22 @@ from torch import Tensor, nn
 
 from bootvit.data.augment import Preprocess, crop_and_flip
 from bootvit.data.sources import load_source
-from bootvit.data.splits import draw_splits
+from bootvit.data.splits import count_training_images, draw_splits
 from bootvit.errors import InputError
 from bootvit.recipe.schema import Recipe
 from bootvit.tasks.base import Shard
+
+
+def check_data(recipe: Recipe, workers: int = 1) -> int:
+    """Checks that the data can serve the recipe, and returns the steps in an epoch."""
+    images, workers = count_training_images(load_source(recipe.data), recipe.data), max(workers, recipe.train.workers)
+    steps = math.ceil(images / recipe.train.batch_size)
+    if images // steps < workers:
+        raise InputError(
+            f"train.workers is {workers}, but a batch can have as few as {images // steps} images. "
+            "Use fewer workers, a larger train.batch_size or more data."
+        )
+    return steps
 
 
 class Classification:
@@ -25,12 +37,7 @@ class Classification:
         splits = draw_splits(source, recipe.data, recipe.train.seed)
         self.classes, self.splits = source.classes, [name for name in ("val", "test") if name in splits]
         self.sizes = {name: len(split.labels) for name, split in splits.items()}
-        self.steps_per_epoch = math.ceil(self.sizes["train"] / recipe.train.batch_size)
-        if (smallest := self.sizes["train"] // self.steps_per_epoch) < (needed := max(workers, recipe.train.workers)):
-            raise InputError(
-                f"train.workers is {needed}, but a batch can have as few as {smallest} images. "
-                "Use fewer workers, a larger train.batch_size or more data."
-            )
+        self.steps_per_epoch = check_data(recipe, workers)
         self.preprocess = Preprocess(splits["train"].images, recipe.data.image_size).to(device)
         self.data = {name: [torch.from_numpy(array).to(device) for array in split] for name, split in splits.items()}
 

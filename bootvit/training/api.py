@@ -1,8 +1,6 @@
 """One run without Ray: `bootvit.train`."""
 
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,10 +15,11 @@ from bootvit.recipe.layers import Overrides
 from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
-from bootvit.results.record import Record, load_record, record_failure
+from bootvit.results.record import STUDY_FILE, Record, describe_error, load_record, record_failure
 from bootvit.results.tables import open_output
-from bootvit.tasks.classification import Classification
+from bootvit.tasks.classification import check_data
 from bootvit.training.hardware import choose_device
+from bootvit.training.interruption import interruption
 from bootvit.training.loop import fit, new_record
 from bootvit.training.team import Team
 
@@ -41,10 +40,9 @@ def train(
     record = new_record(settings, load_source(settings.data).fingerprint)
     with ExitStack() as stack:
         team = stack.enter_context(_team(settings))
-        # Building the task checks the data against the recipe, before anything is written.
-        Classification(settings, torch.device("cpu"), team.rank, team.size)
+        check_data(settings, team.size)
         if team.leads:
-            if folder.read("study.json") is not None:
+            if folder.read(STUDY_FILE) is not None:
                 raise InputError(f"--out: {folder} holds a study. Give this run a folder of its own.")
             tables = stack.enter_context(open_output(folder))
             stack.enter_context(tables.kept_fresh())
@@ -53,7 +51,7 @@ def train(
         if stored and stored.finished:
             return stored
 
-        interrupted = stack.enter_context(_interruption())
+        interrupted = stack.enter_context(interruption())
 
         def watch(current: Record) -> Literal["pause"] | None:
             if progress and team.leads:
@@ -67,7 +65,7 @@ def train(
         except Exception as error:
             if team.leads:
                 with suppress(OSError):
-                    record_failure(folder, record, error)
+                    record_failure(folder, record, describe_error(error))
             raise
         if record.status == "running":
             raise KeyboardInterrupt
@@ -96,24 +94,3 @@ def _team(recipe: Recipe) -> Iterator[Team]:
             yield Team.of_process_group()
         finally:
             dist.destroy_process_group()
-
-
-@contextmanager
-def _interruption() -> Iterator[threading.Event]:
-    """Turns a first Ctrl-C or SIGTERM into a request to save and stop. A second one acts as usual."""
-    asked = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def ask(*_: object) -> None:
-        asked.set()
-        restore()
-
-    previous = {number: signal.signal(number, ask) for number in numbers}
-    try:
-        yield asked
-    finally:
-        restore()

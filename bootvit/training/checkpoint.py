@@ -66,7 +66,7 @@ def load_checkpoint(folder: Folder, learner: Learner) -> dict[str, Any] | None:
 
 
 def tidy(folder: Folder) -> None:
-    """Drops a finished run's optimiser state, and whatever a killed writer left half-written."""
+    """Drops a finished run's optimiser state, and whatever earlier attempts left behind."""
     for name in folder.names():
-        if name == CHECKPOINT or name.endswith(".partial"):
+        if name in (CHECKPOINT, "failure.txt") or name.endswith(".partial"):
             folder.delete(name)

@@ -91,7 +91,7 @@ def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
     if state := load_checkpoint(folder, learner):
         record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
-        tally = _Epoch.restored(state["epoch"], learner.device)
+        record.checkpoint_step, tally = record.step, _Epoch.restored(state["epoch"], learner.device)
 
     def write_record() -> float:
         record.seconds = time.perf_counter() - started
@@ -104,7 +104,7 @@ def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -
         if team.leads:
             progress = {"step": record.step, "history": record.history, "seconds": begun - started}
             save_checkpoint(folder, learner, progress | {"epoch": tally.state()})
-        now = time.perf_counter()
+        record.checkpoint_step, now = record.step, time.perf_counter()
         return now + (max(10, 50 * (now - begun)) if every is None else every)
 
     every = settings.checkpoint_seconds

@@ -1,6 +1,7 @@
 """The workers of one run. A team of one does no communication."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,11 +14,26 @@ from bootvit.models.norm import BatchNorm
 T = TypeVar("T")
 
 
+class WorkerLost(RuntimeError):
+    """Another worker stopped answering, which is no fault of this run."""
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise WorkerLost(str(error)) from error
+
+
 class _SumOverWorkers(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
         total = tensor.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(total)
+        with _together():
+            dist.all_reduce(total)
         return total
 
     @staticmethod
@@ -45,15 +61,15 @@ class Team:
     def total_in_place(self, tensors: Iterable[Tensor]) -> None:
         if self.size > 1:
             parts = list(tensors)
-            flat = torch.cat([part.flatten() for part in parts])
-            dist.all_reduce(flat)
+            flat = self.total(torch.cat([part.flatten() for part in parts]))
             for part, total in zip(parts, flat.split([part.numel() for part in parts]), strict=True):
                 part.copy_(total.view(part.shape))
 
     def from_leader(self, value: T) -> T:
         box = [value]
         if self.size > 1:
-            dist.broadcast_object_list(box)
+            with _together():
+                dist.broadcast_object_list(box)
         return box[0]
 
     def synchronise_norms(self, module: nn.Module) -> None:

@@ -1,0 +1,98 @@
+"""The commands. Each imports its work late, so that `--help` stays quick."""
+
+import re
+import sys
+from contextlib import contextmanager
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+import bootvit
+
+app = typer.Typer(
+    help="Train vision transformers on small data beside an agent CNN, and study what matters.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Out = Annotated[str, typer.Option("--out", metavar="DIR", help="A folder, or an s3:// or gs:// address.")]
+StudyName = Annotated[str, typer.Argument(metavar="NAME|STUDY.yaml")]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command to resume.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+@app.command()
+def train(
+    out: Out, words: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]")] = None
+) -> None:
+    """Train one run, without Ray. Run it again to resume."""
+    from bootvit.cli.run_display import print_run, run_progress
+
+    words = words or []
+    recipe = words.pop(0) if words and not re.match(r"[\w. ]*=", words[0]) else None
+    with _resumable(), run_progress() as progress:
+        record = bootvit.train(recipe, words, out=out, progress=progress)
+    print_run(record, out)
+    if record.status != "completed":
+        raise typer.Exit(1)
+
+
+@app.command()
+def study(
+    name: StudyName,
+    out: Out,
+    overrides: Overrides = None,
+    address: Annotated[str | None, typer.Option(help="A running Ray cluster: HOST:PORT or auto.")] = None,
+) -> None:
+    """Run a study and write its report. Run it again to resume or extend it."""
+    from bootvit.cli.study_display import print_status, study_progress
+
+    with _resumable(), study_progress() as progress:
+        result = bootvit.run_study(name, overrides or [], out=out, address=address, progress=progress)
+    print_status(result)
+
+
+@app.command()
+def plan(name: StudyName, overrides: Overrides = None) -> None:
+    """Check a study, and print its runs and estimated cost. Starts no Ray."""
+    from bootvit.cli.study_display import print_plan
+
+    print_plan(bootvit.plan(name, overrides or []))
+
+
+@app.command()
+def status(out: Annotated[str, typer.Argument(metavar="DIR")]) -> None:
+    """Show how far a study or a run has come."""
+    from bootvit.cli.study_display import print_status
+
+    print_status(bootvit.status(out))
+
+
+@app.command()
+def report(
+    sources: Annotated[list[str], typer.Argument(metavar="DIR|TABLE ...")],
+    out: Out,
+    metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to analyse.")] = None,
+) -> None:
+    """Write a report from results."""
+    import bootvit_analysis
+
+    print(f"Report: {bootvit_analysis.report(sources, out=out, metric=metric)}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="bootvit")
+    except (bootvit.InputError, bootvit.StudyError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, bootvit.InputError) else 1)

@@ -1,0 +1,59 @@
+"""Progress and result of a single run."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from bootvit.results.record import Record
+
+LOG_SECONDS = 15.0  # between lines, where the output is a file and not a terminal
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _state(record: Record) -> str:
+    score = record.latest(record.objective)
+    return f"step {record.step}/{record.steps}" + ("" if score is None else f", {record.objective} {score:.2f}")
+
+
+@contextmanager
+def run_progress() -> Iterator[Callable[[Record], None]]:
+    console = Console(stderr=True, markup=False, highlight=False)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn(), "left")
+    shown = console.is_terminal and os.environ.get("RANK", "0") == "0"
+    with Progress(*columns, console=console, transient=True, disable=not shown, speed_estimate_period=120) as bar:
+        task, due = bar.add_task("starting", total=None), 0.0
+
+        def update(record: Record) -> None:
+            nonlocal due
+            if time.monotonic() < due:
+                return
+            if not due:
+                bar.reset(task, completed=record.step)  # or resumed steps would count as this second's
+            bar.update(task, total=record.steps, completed=record.step, description=_state(record))
+            if not shown:
+                left = bar.tasks[0].time_remaining
+                console.print(_state(record) + ("" if left is None else f", {duration(left)} left"))
+            due = time.monotonic() + (0.2 if shown else LOG_SECONDS)
+
+        yield update
+
+
+def print_run(record: Record, out: str) -> None:
+    if os.environ.get("RANK", "0") != "0":
+        return
+    print(f"Run {record.trial_id} {record.status} after {record.step} steps, {duration(record.seconds)}.")
+    if record.error:
+        print(f"{record.error}. Try a lower optim.lr, or set optim.clip.")
+    for name, score in record.scores.items():
+        print(f"  {name:<22}{score:6.2f}")
+    print(f"Results: {out.partition('?')[0]}")

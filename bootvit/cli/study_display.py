@@ -1,0 +1,91 @@
+"""The live table of a study, and its plan."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, get_args
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+
+from bootvit.cli.run_display import LOG_SECONDS, duration
+from bootvit.results import record
+from bootvit.results.status import Status
+
+if TYPE_CHECKING:
+    from bootvit.study.estimate import Plan
+
+_RUNS_SHOWN = 8
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def _table(*headers: str) -> Table:
+    return Table(headers[0], *(Column(header, justify="right") for header in headers[1:]), box=box.SIMPLE_HEAD)
+
+
+def _headline(status: Status) -> str:
+    counts = ", ".join(f"{count} {name}" for name, count in sorted(status.counts.items()))
+    return f"{status.ended} of {status.planned} runs ended" + (f": {counts}" if counts else "")
+
+
+def _view(status: Status, note: str = "") -> RenderableType:
+    states = [state for state in get_args(record.Status) if status.counts[state]]
+    arms = _table("arm", *states, f"mean {status.metric or ''}")
+    for name, arm in status.arms.items():
+        mean = f"{statistics.fmean(arm.scores):.2f}" if arm.scores else ""
+        arms.add_row(name, *(str(arm.counts[state]) for state in states), mean)
+    runs = _table("run", "arm", "seed", "", "step")
+    for row in status.running[:_RUNS_SHOWN]:
+        bar = ProgressBar(row["steps"], row["step"], width=20)
+        runs.add_row(row["trial_id"], row["arm"], str(row["seed"]), bar, f"{row['step']}/{row['steps']}")
+    errors = [f"{count} failed: {error}" for error, count in status.errors.most_common(3)]
+    return Group(_headline(status) + note, *(table for table in (arms, runs) if table.rows), *errors)
+
+
+@contextmanager
+def study_progress() -> Iterator[Callable[[Status], None]]:
+    console, due = _console(stderr=True), 0.0
+    first: tuple[float, float] | None = None
+    with Live("Checking the study", console=console, transient=True, auto_refresh=False) as live:
+        live.refresh()
+
+        def update(status: Status) -> None:
+            nonlocal due, first
+            now = time.monotonic()
+            done = status.ended + sum(row["step"] / row["steps"] for row in status.running)
+            if first is None or done <= first[1]:  # start-up is no guide to the pace
+                first, note = (now, done), ""
+            else:
+                note = f"; about {duration((now - first[0]) * (status.planned - done) / (done - first[1]))} left"
+            if console.is_terminal:
+                live.update(_view(status, note), refresh=True)
+            elif now >= due:
+                console.print(_headline(status) + note, soft_wrap=True)
+                due = now + LOG_SECONDS
+
+        yield update
+
+
+def print_status(status: Status) -> None:
+    unfinished = status.ended < status.planned or status.counts["failed"]
+    idle = ". No driver is at work: run the same command to go on." if unfinished else ""
+    _console().print(_view(status, ". A driver is at work." if status.active else idle))
+    if status.report:
+        print(f"Report: {status.report}")
+
+
+def print_plan(plan: "Plan") -> None:
+    console, table = _console(), _table("arm", "runs", "worker time", "memory of a run")
+    for name, arm in plan.arms.items():
+        costs = ("", "") if plan.seconds is None else (duration(arm.seconds), f"{arm.memory / 2**30:.1f} GiB")
+        table.add_row(name, str(arm.runs), *costs)
+    console.print(f"{plan.name}: {'at most ' * (plan.design == 'tpe')}{plan.runs} runs, design {plan.design}.", table)
+    total = "" if plan.seconds is None else f"About {duration(plan.seconds)} of worker time in all. "
+    console.print(total + plan.basis, soft_wrap=True)

@@ -1,0 +1,74 @@
+"""How far an output has come: `bootvit.status`."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bootvit.errors import InputError
+from bootvit.results.folder import Folder
+from bootvit.results.lock import is_held
+from bootvit.results.record import STUDY_FILE, check_format, read_json
+from bootvit.results.tables import METADATA_KEY
+
+
+@dataclass
+class ArmStatus:
+    counts: Counter[str] = field(default_factory=Counter)
+    scores: list[float] = field(default_factory=list)  # of its completed runs, on the validation split
+
+
+@dataclass
+class Status:
+    planned: int  # under tpe, an upper bound until the study ends
+    counts: Counter[str]  # runs by status
+    arms: dict[str, ArmStatus]
+    running: list[dict[str, Any]]  # rows of the trials table
+    errors: Counter[str]
+    metric: str | None
+    active: bool  # whether a driver holds the output
+    report: str | None = None
+
+    @property
+    def ended(self) -> int:
+        return self.counts.total() - self.counts["running"]
+
+
+def summarise(rows: list[dict[str, Any]], planned: int, metric: str | None, active: bool) -> Status:
+    arms: dict[str, ArmStatus] = {}
+    for row in rows:
+        arm = arms.setdefault(row["arm"], ArmStatus())
+        arm.counts[row["status"]] += 1
+        if metric and row.get(metric) is not None:
+            arm.scores.append(row[metric])
+    return Status(
+        planned=max(planned, len(rows)),
+        counts=Counter(row["status"] for row in rows),
+        arms=dict(sorted(arms.items())),
+        running=[row for row in rows if row["status"] == "running"],
+        errors=Counter(row["error"] for row in rows if row["status"] == "failed"),
+        metric=metric,
+        active=active,
+    )
+
+
+def status(out: str | Path) -> Status:
+    """Reads an output, which a driver may be writing at the same time."""
+    folder = Folder.at(out)
+    study, content = read_json(folder, STUDY_FILE), folder.read("trials.parquet")
+    if study is None and content is None:
+        raise InputError(f"{folder} holds no results. Name the --out of a study or a run.")
+    rows, metric = [], None
+    if content is not None:
+        try:
+            table = pq.ParquetFile(pa.BufferReader(content)).read()
+            metadata = json.loads((table.schema.metadata or {})[METADATA_KEY])
+        except (pa.ArrowException, KeyError):
+            raise InputError(f"{folder}/trials.parquet is damaged. Run the command again to rebuild it.") from None
+        check_format(metadata, f"{folder}/trials.parquet")
+        rows, metric = table.to_pylist(), next((f"val_{name}" for name in metadata["directions"]), None)
+    return summarise(rows, (study or {}).get("planned", 0), metric, is_held(folder))

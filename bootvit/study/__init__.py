@@ -1,0 +1,1 @@
+"""Spaces, designs, trials and clusters: the only package that imports Ray or Optuna."""

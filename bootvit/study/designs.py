@@ -1,0 +1,59 @@
+"""The designs whose settings are known in advance: grid, sweep and sobol."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal
+
+import optuna
+from optuna.samplers import BaseSampler, QMCSampler
+
+from bootvit.recipe.schema import Recipe
+from bootvit.study.space import Space
+from bootvit.study.spec import Point, Study
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: Recipe
+    arm: str
+    stage: Literal["search", "confirm"] = "search"
+
+
+def ask(search: optuna.Study, space: Space) -> tuple[optuna.Trial, Point]:
+    trial = search.ask({key: factor.distribution() for key, factor in space.items()})
+    return trial, {key: factor.from_optuna(trial.params[key]) for key, factor in space.items()}
+
+
+def sobol_points(space: Space, count: int) -> list[Point]:
+    """A prefix of one scrambled sequence, so that more trials extend a study, in whatever order keys are written."""
+    if not space:
+        return [{}]
+    sampler: BaseSampler = QMCSampler(scramble=True, seed=0)
+    search = optuna.create_study(sampler=sampler)
+    # Left to infer the space from past trials, the sampler would draw its first point at random.
+    trial = optuna.trial.create_trial(state=optuna.trial.TrialState.RUNNING)
+    distributions = {key: space[key].distribution() for key in sorted(space)}
+    drawn = (sampler.sample_relative(search, trial, distributions) for _ in range(count))
+    return [{key: factor.from_optuna(values[key]) for key, factor in space.items()} for values in drawn]
+
+
+def points(study: Study) -> list[Point]:
+    """Under tpe these are stand-ins, to check the space and to estimate the cost."""
+    space = study.space
+    if study.settings.design == "grid":
+        return [dict(zip(space, values, strict=True)) for values in product(*(f.levels() for f in space.values()))]
+    if study.settings.design == "sweep":
+        return [{}, *({key: value} for key, factor in space.items() for value in factor.levels())]
+    return sobol_points(space, study.settings.trials)
+
+
+def planned_runs(study: Study) -> Iterator[Run]:
+    """Seed by seed, so that a study cut short still covers its space. Repeats are the queue's to drop."""
+    settings, seeds = points(study), {arm: study.seeds(arm) for arm in study.arms}
+    for repeat, point, arm in product(range(study.settings.seeds), settings, study.arms):
+        yield Run(study.recipe(arm, point, seeds[arm][repeat]), arm)

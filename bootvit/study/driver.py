@@ -1,0 +1,113 @@
+"""A whole study: `bootvit.run_study`."""
+
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from bootvit.errors import StudyError
+from bootvit.recipe.layers import Overrides
+from bootvit.results.folder import Folder
+from bootvit.results.lock import every
+from bootvit.results.status import Status, summarise
+from bootvit.results.tables import open_output
+from bootvit.study import cluster
+from bootvit.study.checks import check_study
+from bootvit.study.connection import connect
+from bootvit.study.designs import Run
+from bootvit.study.journal import write_journal
+from bootvit.study.ledger import Fingerprints, Ledger
+from bootvit.study.queue import Queue
+from bootvit.study.spec import load_study
+from bootvit.study.tpe import most_runs, tpe_runs
+from bootvit.study.trial import Placement
+from bootvit.study.tuning import work_through
+from bootvit.training.interruption import interruption
+
+SCRATCH = ".scratch"
+JOURNAL_SECONDS = 120.0
+
+
+def run_study(
+    study: str | Path | Mapping[str, Any],
+    overrides: Overrides = (),
+    *,
+    out: str | Path,
+    address: str | None = None,
+    progress: Callable[[Status], None] | None = None,
+) -> Status:
+    """Trains the study's runs that `out` still lacks, writes the report, and returns how the runs ended.
+
+    `study` is a shipped study's name, a YAML file or a mapping. With no `address` it starts a private Ray.
+    `progress` is called about once a second, from another thread.
+    """
+    started, spec, folder, fingerprints = time.monotonic(), load_study(study, overrides), Folder.at(out), Fingerprints()
+    runs = check_study(spec, fingerprints)
+    deadline = started + 3600 * (spec.settings.hours or float("inf"))
+    with open_output(folder) as tables:
+        ledger = Ledger(spec, tables, fingerprints)
+        queue, tpe = Queue(ledger), spec.settings.design == "tpe"
+        ids = [] if tpe else [fingerprints.run_id(run.recipe) for run in runs]
+        wanted = [queue.is_wanted(run, trial_id) for run, trial_id in zip(runs, ids, strict=False)]
+        ledger.planned = max(len({*ids, *tables.records}), sum(most_runs(spec, arm) for arm in spec.arms if tpe))
+
+        def status() -> Status:
+            return summarise(tables.rows(), ledger.planned, tables.objective(), active=True)
+
+        with ExitStack() as stack:
+            ledger.save()
+            stack.enter_context(tables.kept_fresh())
+            stack.callback(write_journal, ledger)
+            stack.enter_context(every(lambda: JOURNAL_SECONDS, lambda: write_journal(ledger)))
+            if progress:
+                progress(status())
+                stack.enter_context(every(lambda: 1.0, lambda: progress(status())))
+            if (tpe or any(wanted)) and _train(queue, runs, address, deadline):
+                ledger.planned = len(tables.records)
+            ledger.save()
+
+        result = summarise(tables.rows(), ledger.planned, tables.objective(), active=False)
+        if queue.fatal or (ledger.failed and not any(record.finished for record in tables.records.values())):
+            cause = queue.fatal or f"Every run failed: {next(iter(ledger.failed.values()))}"
+            raise StudyError(f"{cause}\nEach failed run has a failure.txt in {folder}/runs. Mend it and run again.")
+        if tables.records:
+            from bootvit_analysis import report  # slow to import, and needed last
+
+            result.report = str(report(folder.root, out=folder / "report"))
+        return result
+
+
+def _train(queue: Queue, runs: list[Run], address: str | None, deadline: float) -> bool:
+    """False if the time ran out first."""
+    ledger, tpe = queue.ledger, queue.ledger.study.settings.design == "tpe"
+    out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
+    with ExitStack() as stack:
+        stack.callback(_discard_scratch, out)
+        private = stack.enter_context(connect(address))
+        # Tune reuses an actor only for an equal request, so arms of one shape go together.
+        groups: dict[Placement, list[str]] = {}
+        for arm, recipe in {run.arm: run.recipe for run in runs}.items():
+            groups.setdefault(cluster.place(ledger.study, recipe, private), []).append(arm)
+        if not private:
+            sources = {(run.recipe.data.source, run.recipe.data.image_size): run.recipe for run in runs}
+            cluster.inspect_nodes(groups, scratch, [(r.data, ledger.fingerprints.of(r)) for r in sources.values()])
+
+        interrupted = stack.enter_context(interruption())
+
+        def should_stop() -> bool:
+            return interrupted.is_set() or time.monotonic() >= deadline or queue.fatal is not None
+
+        for placement, arms in groups.items():
+            if not should_stop():
+                queue.feed(tpe_runs(ledger, arms) if tpe else iter([run for run in runs if run.arm in arms]))
+                work_through(queue, placement, scratch, should_stop)
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        return not should_stop()
+
+
+def _discard_scratch(out: Folder) -> None:
+    with suppress(OSError):
+        out.delete(SCRATCH)

@@ -1,0 +1,93 @@
+"""Checks a study and estimates its cost without starting Ray: `bootvit.plan`."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bootvit.data.sources import DownloadError
+from bootvit.recipe.layers import Overrides
+from bootvit.recipe.schema import Recipe
+from bootvit.study.checks import check_study
+from bootvit.study.designs import planned_runs
+from bootvit.study.ledger import Fingerprints
+from bootvit.study.spec import Study, load_study
+from bootvit.study.tpe import most_runs
+from bootvit.training.hardware import choose_device, environment
+from bootvit.training.timing import Pace, measure
+
+MAX_SHAPES = 12
+
+
+@dataclass
+class ArmPlan:
+    runs: int = 0
+    seconds: float = 0.0  # summed over workers
+    memory: int = 0  # bytes, of its largest run
+
+
+@dataclass
+class Plan:
+    name: str
+    design: str
+    runs: int
+    seconds: float | None  # None where nothing could be timed
+    arms: dict[str, ArmPlan]
+    basis: str
+
+
+def _shape(recipe: Recipe) -> tuple[Any, ...]:
+    """What a step's cost depends on. Loss weights and rates are only values."""
+    choices = tuple(value for _, value in recipe.method if isinstance(value, str))
+    model = recipe.model.model_copy(update={"dropout": recipe.model.dropout > 0})
+    return (
+        model,
+        choices[:2],
+        recipe.data.source,
+        recipe.data.image_size,
+        recipe.train.batch_size,
+        recipe.train.precision,
+    )
+
+
+def _distinct(study: Study) -> list[tuple[str, Recipe]]:
+    runs: dict[str, tuple[str, Recipe]] = {}
+    for run in planned_runs(study):
+        runs.setdefault(run.recipe.run_id(run.recipe.data.source), (run.arm, run.recipe))
+    return list(runs.values())
+
+
+def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Plan:
+    """Validates every setting, counts the runs, and times a few steps of each network shape on this machine."""
+    spec = load_study(study, overrides)
+    runs = _distinct(spec)
+    paces: dict[tuple[Any, ...], Pace] = {}
+    threads = torch.get_num_threads()
+    try:
+        check_study(spec, Fingerprints())
+        torch.set_num_threads(spec.settings.cpus)
+        shapes = {_shape(recipe): recipe for _, recipe in runs}
+        paces = {shape: measure(shapes[shape]) for shape in list(shapes)[:: -(-len(shapes) // MAX_SHAPES)]}
+        hardware = environment(choose_device(runs[0][1].train))["hardware"]
+        basis = f"From a few steps of {len(paces)} of {len(shapes)} network shapes on {hardware}, cpus={spec.settings.cpus}."
+    except DownloadError as error:
+        basis = f"No estimate of the cost: {error}"
+    finally:
+        torch.set_num_threads(threads)
+
+    arms = {arm: ArmPlan() for arm in spec.arms}
+    for arm, recipe in runs:
+        arms[arm].runs += 1
+        stand_ins = [paces[shape]] if (shape := _shape(recipe)) in paces else list(paces.values())
+        if stand_ins:
+            arms[arm].seconds += statistics.fmean(pace.run_seconds(recipe) for pace in stand_ins)
+            arms[arm].memory = max(arms[arm].memory, *(pace.memory for pace in stand_ins))
+    if spec.settings.design == "tpe":
+        for arm, entry in arms.items():
+            most = most_runs(spec, arm)
+            entry.runs, entry.seconds = most, entry.seconds * most / max(1, entry.runs)
+    seconds = sum(arm.seconds for arm in arms.values()) if paces else None
+    return Plan(spec.name, spec.settings.design, sum(arm.runs for arm in arms.values()), seconds, arms, basis)

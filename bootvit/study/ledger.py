@@ -1,0 +1,98 @@
+"""What a study's output holds, and whether this command may add to it."""
+
+import json
+from typing import Any
+
+from bootvit.data.sources import load_source
+from bootvit.errors import InputError
+from bootvit.recipe.schema import PLACEMENT, Recipe
+from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, read_json
+from bootvit.results.tables import Tables
+from bootvit.study.space import describe
+from bootvit.study.spec import Point, Study
+
+
+class Fingerprints(dict[tuple[str, int], str]):
+    """Loads each data source once, which also checks it."""
+
+    def of(self, recipe: Recipe) -> str:
+        if (key := (recipe.data.source, recipe.data.image_size)) not in self:
+            self[key] = load_source(recipe.data).fingerprint
+        return self[key]
+
+    def run_id(self, recipe: Recipe) -> str:
+        return recipe.run_id(self.of(recipe))
+
+
+class Ledger:
+    def __init__(self, study: Study, tables: Tables, fingerprints: Fingerprints) -> None:
+        self.study, self.tables, self.fingerprints = study, tables, fingerprints
+        self.failed: dict[str, str] = {}  # in this command; earlier failures get another try
+        stored = read_json(tables.out, STUDY_FILE)
+        if tables.records:
+            self._check_extends(stored)
+        kept = stored if stored and tables.records else {}
+        # TPE's proposals depend on the order in which results came in, so they alone cannot be worked out again.
+        self.proposals: dict[str, list[Point]] = kept.get("proposals", {})
+        # A run that several arms resolve to trains once and has one row; these are its other arms.
+        self.other_arms: dict[str, list[str]] = kept.get("other_arms", {})
+        self.planned = 0
+
+    def save(self) -> None:
+        study = self.study
+        described = {
+            "name": study.name,
+            "design": study.settings.design,
+            "space": describe(study.space),
+            "arms": list(study.declared_arms),
+            "other_arms": {trial_id: list(arms) for trial_id, arms in self.other_arms.items()},
+            "planned": self.planned,
+        }
+        content = {"format_version": FORMAT_VERSION, **described, "proposals": self.proposals}
+        self.tables.out.write(STUDY_FILE, json.dumps(content, indent=1).encode())
+        self.tables.describe(described)
+
+    def settled(self, trial_id: str) -> Record | None:
+        """The run's record, once nothing more will come of it in this command."""
+        record = self.tables.records.get(trial_id)
+        return record if record and (record.finished or trial_id in self.failed) else None
+
+    def _check_extends(self, stored: dict[str, Any] | None) -> None:
+        study = self.study
+
+        def refuse(cause: str) -> InputError:
+            return InputError(
+                f"{study.origin}{cause}, so its runs cannot be compared with those in {self.tables.out}. "
+                "Undo the change, or use another --out."
+            )
+
+        if stored is None:
+            raise InputError(f"--out: {self.tables.out} holds runs of `bootvit train`. Give the study its own folder.")
+        if stored["design"] != study.settings.design:
+            raise refuse(f"design was {stored['design']} and is now {study.settings.design}")
+        space = describe(study.space)
+        for key in sorted(stored["space"].keys() | space.keys()):
+            old, new = stored["space"].get(key, {}), space.get(key, {})
+            # More values only fill a grid in; they would move every point of a sampled design.
+            listed = stored["design"] in ("grid", "sweep") and "choices" in old and "choices" in new
+            if old != new and not (listed and set(old["choices"]) <= set(new["choices"])):
+                raise refuse(f"space.{key} was {old or 'not a factor'} and is now {new or 'not a factor'}")
+        for record in self.tables.records.values():
+            if record.arm not in study.declared_arms:
+                raise refuse(f"arms.{record.arm} is gone")
+            if cause := self._difference(record):
+                raise refuse(cause)
+
+    def _difference(self, record: Record) -> str | None:
+        """Why this study would not give a stored run the same name."""
+        config, space = record.config, self.study.space
+        point = {
+            key: config[key] for key, factor in space.items() if config.get(key) is not None or None in factor.levels()
+        }
+        recipe = self.study.recipe(record.arm, point, config["train.seed"])
+        if self.fingerprints.run_id(recipe) == record.trial_id:
+            return None
+        for key, value in recipe.flat().items():
+            if key not in PLACEMENT | {"data.source"} and config.get(key) != value:
+                return f"{key} was {config.get(key)} in arm {record.arm} and is now {value}"
+        return f"the content of data.source {recipe.data.source} has changed"

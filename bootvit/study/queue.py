@@ -1,0 +1,95 @@
+"""Decides which run goes next and what becomes of one that ends. It knows nothing of Ray."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+
+from bootvit.results.record import Record, load_record, record_failure
+from bootvit.study.designs import Run
+from bootvit.study.halving import Rungs
+from bootvit.study.ledger import Ledger
+from bootvit.training.loop import new_record
+
+ATTEMPTS = 4  # of a run whose worker keeps dying at the same step
+FIRST_FEW = 4
+
+
+class Queue:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.tables = ledger, ledger.tables
+        self.rungs = Rungs()
+        self.active: dict[str, Run] = {}
+        self.first_arm = {trial_id: record.arm for trial_id, record in self.tables.records.items()}
+        self.fatal: str | None = None  # why the study cannot go on
+        self._source: Iterator[Run | None] | None = None
+        self._retries: deque[str] = deque()
+        self._deaths: Counter[tuple[str, int]] = Counter()
+        self._started: list[str] = []
+        if ledger.study.settings.early_stopping:
+            for trial_id in self.tables.records:
+                if record := load_record(self.tables.out, trial_id):
+                    self.rungs.add(record)
+
+    def feed(self, runs: Iterator[Run | None]) -> None:
+        self._source = runs
+
+    @property
+    def exhausted(self) -> bool:
+        return self._source is None and not self.active
+
+    def is_wanted(self, run: Run, trial_id: str) -> bool:
+        """False for a run that has trained already, in this arm or another."""
+        if self.first_arm.setdefault(trial_id, run.arm) != run.arm:
+            others = self.ledger.other_arms.setdefault(trial_id, [])
+            others += [run.arm] * (run.arm not in others)
+        return trial_id not in self.active and not self.ledger.settled(trial_id)
+
+    def take(self) -> str | None:
+        """The next run's id, or None if there is none for now."""
+        if self._retries:
+            return self._retries.popleft()
+        for run in self._source or ():
+            if run is None:
+                return None
+            if self.is_wanted(run, trial_id := self.ledger.fingerprints.run_id(run.recipe)):
+                self.active[trial_id] = run
+                self._started.append(trial_id)
+                self.tables.follow(trial_id)
+                return trial_id
+        self._source = None
+        return None
+
+    def blank_record(self, trial_id: str) -> Record:
+        run = self.active[trial_id]
+        fingerprint = self.ledger.fingerprints.of(run.recipe)
+        return new_record(run.recipe, fingerprint, arm=self.first_arm[trial_id], stage=run.stage)
+
+    def ended(self, trial_id: str, failure: str | None) -> None:
+        if failure:
+            record_failure(self.tables.out, self.blank_record(trial_id), failure)
+        del self.active[trial_id]
+        if record := self.tables.read(trial_id, follow=False):
+            self.rungs.add(record)
+            if record.status == "failed":
+                self.ledger.failed[trial_id] = record.error or ""
+                self._check_failures(record.error or "")
+
+    def lost(self, trial_id: str, cause: str) -> None:
+        """Its worker died. Pre-emption is not the run's fault, so only deaths without progress count against it."""
+        record = self.tables.read(trial_id)
+        self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
+        if record and record.finished:
+            self.ended(trial_id, None)
+        elif self._deaths[place] >= ATTEMPTS:
+            self.ended(trial_id, f"Its worker died {ATTEMPTS} times, perhaps out of memory: {cause}")
+        else:
+            self._retries.append(trial_id)
+
+    def _check_failures(self, latest: str) -> None:
+        # By order of starting: runs that fail end sooner than the good ones beside them.
+        causes = [self.ledger.failed.get(trial_id) for trial_id in self._started[:FIRST_FEW]]
+        alike = len({cause and re.sub(r"\w*\d\w*", "", cause) for cause in causes}) == 1 and causes[0]
+        if "No space left on device" in latest or "Disk quota exceeded" in latest:
+            self.fatal = f"The disk is full: {latest}"
+        elif alike and len(causes) == FIRST_FEW and not any(r.finished for r in self.tables.records.values()):
+            self.fatal = f"The first {FIRST_FEW} runs all failed alike: {causes[0]}"

@@ -1,0 +1,76 @@
+"""One run inside Ray: in a reused Tune actor, or from there through Ray Train."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from ray import tune
+
+from bootvit.recipe.layers import Layer
+from bootvit.recipe.resolve import resolve
+from bootvit.results.folder import Folder
+from bootvit.results.record import Record, describe_error
+from bootvit.study.halving import falls_short
+from bootvit.training.loop import fit
+from bootvit.training.team import Team, WorkerLost
+
+STOP_FILE = "stop"
+_STOP_POLL_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int
+    cpus: int  # of each worker, as is the share of a GPU
+    gpus: float
+    rendezvous: str | None  # a folder for workers to meet in, if the Ray is private
+
+
+@dataclass(frozen=True, repr=False)  # Tune names a folder after the repr
+class Job:
+    values: dict[str, Any]  # the resolved recipe
+    record: Record
+    out: Folder
+    scratch: Folder  # visible to every node, and removed when the command ends
+    placement: Placement
+    cutoffs: dict[float, float]
+    tag: int  # marks the resources that this attempt reserves
+
+
+def run_job(job: Job, team: Team) -> str | None:
+    """Trains, and returns the cause if the run failed. The loss of a fellow worker is raised, to be retried."""
+    torch.set_num_threads(job.placement.cpus)
+    poll_due, stopping = 0.0, False
+
+    def watch(record: Record) -> Literal["pause", "prune"] | None:
+        nonlocal poll_due, stopping
+        if team.leads and time.monotonic() >= poll_due:
+            poll_due, stopping = time.monotonic() + _STOP_POLL_SECONDS, job.scratch.read(STOP_FILE) is not None
+        return "prune" if falls_short(record, job.cutoffs) else "pause" if stopping else None
+
+    try:
+        fit(resolve(Layer("", job.values)), job.record, job.out, team, watch)
+    except WorkerLost:
+        raise
+    except Exception as error:
+        return describe_error(error)
+    return None
+
+
+class Trial(tune.Trainable):
+    """The whole run is one step. The process outlives it, with its imports and data kept warm."""
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        job: Job = self.config["job"]
+        if job.placement.workers > 1:
+            from bootvit.study.spread import run_spread  # Ray Train is slow to import
+
+            return {"done": True, "failure": run_spread(job)}
+        failure = run_job(job, Team())
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # other runs may share the GPU
+        return {"done": True, "failure": failure}

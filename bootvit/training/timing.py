@@ -1,0 +1,74 @@
+"""Estimates a run's time and memory from a few steps."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from bootvit.data.sources import load_source
+from bootvit.data.splits import count_training_images
+from bootvit.recipe.schema import Recipe
+from bootvit.tasks.base import Shard
+from bootvit.training.learner import Learner
+from bootvit.training.team import Team
+
+PROCESS_BYTES = 800 * 2**20  # Python with torch and Ray imported
+_PATIENCE_SECONDS = 0.4
+_EVALUATION_SHARE = 1 / 3  # a forward pass, of a step's forward and backward
+
+
+@dataclass(frozen=True)
+class Pace:
+    step_seconds: float  # whatever the batch
+    image_seconds: float
+    memory: int
+
+    def run_seconds(self, recipe: Recipe) -> float:
+        source, train = load_source(recipe.data), recipe.train
+        images = count_training_images(source, recipe.data)
+        per_epoch = math.ceil(images / train.batch_size)
+        steps = train.steps or (train.epochs or 0) * per_epoch
+        epochs, sizes = math.ceil(steps / per_epoch), {name: len(s.labels) for name, s in source.splits.items()}
+        validation = recipe.data.val_fraction and sizes.get("val", recipe.data.val_fraction * sizes["train"])
+        evaluated = min(train.validations, epochs) * validation + min(train.tests, epochs) * sizes.get("test", 0)
+        seen = steps * images / per_epoch + _EVALUATION_SHARE * evaluated
+        return steps * self.step_seconds + seen * self.image_seconds
+
+
+def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
+    """Seconds for a step on that many images, and the bytes that its backward pass keeps."""
+    part, kept = Shard(tuple(tensor[:size] for tensor in shard.batch), size, size), {}
+
+    def note(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        learner.step(part, 0)  # also warms the kernels for this shape
+    seconds: list[float] = []
+    while len(seconds) < 5 and sum(seconds) < _PATIENCE_SECONDS:
+        start = time.perf_counter()
+        next(iter(learner.step(part, 0).values())).item()
+        seconds.append(time.perf_counter() - start)
+    return sorted(seconds)[len(seconds) // 2], sum(kept.values())
+
+
+def measure(recipe: Recipe) -> Pace:
+    """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
+    learner = Learner(replace(recipe, train=recipe.train.model_copy(update={"workers": 1})), Team())
+    shard = next(learner.task.shards(0, 0))
+    small = min(2, shard.size)
+    small_seconds, small_bytes = _step(learner, shard, small)
+    large = min(shard.size, max(2 * small, int(4 * small * _PATIENCE_SECONDS / small_seconds)))
+    seconds, kept = _step(learner, shard, large)
+    image_seconds, image_bytes = (
+        max(0, gain) / max(1, large - small) for gain in (seconds - small_seconds, kept - small_bytes)
+    )
+    weights = sum(weight.nbytes for weight in learner.weights)
+    data = sum(split.images.nbytes for split in load_source(recipe.data).splits.values())
+    activations = kept + image_bytes * (recipe.train.batch_size / recipe.train.workers - large)
+    # Weights come with a gradient and two moments; the source is held beside its drawn splits.
+    memory = PROCESS_BYTES + 4 * weights + 2 * data + int(activations)
+    return Pace(max(0, seconds - large * image_seconds), image_seconds, memory)
