@@ -2,9 +2,9 @@
 
 import re
 import sys
-from contextlib import contextmanager
 from collections.abc import Iterator
-from typing import Annotated
+from contextlib import contextmanager
+from typing import Annotated, Literal
 
 import typer
 
@@ -83,11 +83,14 @@ def report(
     sources: Annotated[list[str], typer.Argument(metavar="DIR|TABLE ...")],
     out: Out,
     metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to analyse.")] = None,
+    direction: Annotated[Literal["max", "min"] | None, typer.Option(help="Which way the metric is better.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="The spread above which a factor matters.")] = None,
 ) -> None:
     """Write a report from results."""
     import bootvit_analysis
 
-    print(f"Report: {bootvit_analysis.report(sources, out=out, metric=metric)}")
+    page = bootvit_analysis.report(sources, out, metric=metric, direction=direction, threshold=threshold)
+    print(f"Report: {page}")
 
 
 def main() -> None:

@@ -55,10 +55,11 @@ class SharedConv(nn.Module):
     def __init__(self, attention: Attention) -> None:
         super().__init__()
         self.qkv, self.proj = attention.qkv, attention.proj
-        taps = torch.tensor(offsets(attention.heads))
-        self.reach = int(taps.abs().max())
+        taps = offsets(attention.heads)
+        self.reach = max(abs(distance) for tap in taps for distance in tap)
         shifts = torch.zeros(len(taps), 1, 2 * self.reach + 1, 2 * self.reach + 1)
-        shifts[torch.arange(len(taps)), 0, taps[:, 0] + self.reach, taps[:, 1] + self.reach] = 1
+        for head, (row, column) in enumerate(taps):
+            shifts[head, 0, row + self.reach, column + self.reach] = 1
         # A depth-wise convolution with one-hot kernels shifts every head in one call.
         self.register_buffer("shifts", shifts.repeat_interleave(self.proj.in_features // len(taps), 0), False)
 

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from bootvit.data.settings import DataSettings
 from bootvit.methods import METHODS, MethodSettings
 from bootvit.models.settings import MODELS, VitSettings
+from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
 
 
@@ -49,10 +50,6 @@ class TrainSettings(Settings):
     """Evaluations on the test split, likewise."""
     checkpoint_seconds: float | None = Field(None, ge=0)
     """Time between checkpoints; null for 10 s, stretched so that saving takes at most 2 % of the time."""
-
-
-# These decide where a run trains and what is logged, never what it learns.
-PLACEMENT = frozenset({"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,8 @@ from bootvit.results.folder import Folder
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
+# Recipe keys that decide where a run trains and what is logged, never what it learns.
+PLACEMENT = frozenset({"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"})
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
 
 

@@ -1,19 +1,15 @@
 """How far an output has come: `bootvit.status`."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.lock import is_held
-from bootvit.results.record import STUDY_FILE, check_format, read_json
-from bootvit.results.tables import METADATA_KEY
+from bootvit.results.record import STUDY_FILE, read_json
+from bootvit.results.tables import read_table
 
 
 @dataclass
@@ -64,11 +60,6 @@ def status(out: str | Path) -> Status:
         raise InputError(f"{folder} holds no results. Name the --out of a study or a run.")
     rows, metric = [], None
     if content is not None:
-        try:
-            table = pq.ParquetFile(pa.BufferReader(content)).read()
-            metadata = json.loads((table.schema.metadata or {})[METADATA_KEY])
-        except (pa.ArrowException, KeyError):
-            raise InputError(f"{folder}/trials.parquet is damaged. Run the command again to rebuild it.") from None
-        check_format(metadata, f"{folder}/trials.parquet")
-        rows, metric = table.to_pylist(), next((f"val_{name}" for name in metadata["directions"]), None)
+        table, metadata = read_table(content, f"{folder}/trials.parquet")
+        rows, metric = table.to_pylist(), next((f"val_{name}" for name in metadata.get("directions", {})), None)
     return summarise(rows, (study or {}).get("planned", 0), metric, is_held(folder))

@@ -10,9 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.lock import every, hold
-from bootvit.results.record import FORMAT_VERSION, Record, load_record, stored_runs
+from bootvit.results.record import FORMAT_VERSION, Record, check_format, load_record, stored_runs
 
 METADATA_KEY = b"bootvit"
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
@@ -31,6 +32,17 @@ _EPOCH_COLUMNS = {
     **dict.fromkeys(["epoch", "step", "train_images"], _WHOLE),
     **dict.fromkeys(["train_seconds", "lr"], _REAL),
 }
+
+
+def read_table(content: bytes, where: str) -> tuple[pa.Table, dict[str, Any]]:
+    """A Parquet file, and bootvit's metadata if it has any."""
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content)).read()
+        metadata = json.loads((table.schema.metadata or {}).get(METADATA_KEY, "{}"))
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{where} is not a readable Parquet file ({error}). Write it again.") from None
+    check_format(metadata, where)
+    return table, metadata
 
 
 def _score_columns(record: Record) -> dict[str, pa.DataType]:

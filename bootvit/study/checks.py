@@ -3,6 +3,7 @@
 from bootvit.errors import InputError
 from bootvit.study.designs import Run, planned_runs
 from bootvit.study.ledger import Fingerprints
+from bootvit.study.presentation import describe_report
 from bootvit.study.spec import Study
 from bootvit.tasks.classification import check_data
 
@@ -10,6 +11,7 @@ from bootvit.tasks.classification import check_data
 def check_study(study: Study, fingerprints: Fingerprints) -> list[Run]:
     """Returns the planned runs, repeats included."""
     runs = list(planned_runs(study))
+    describe_report(study)
     ranks = (
         "design is tpe" if study.settings.design == "tpe" else study.settings.early_stopping and "early_stopping is on"
     )

@@ -25,6 +25,7 @@ from bootvit.study.tpe import most_runs, tpe_runs
 from bootvit.study.trial import Placement
 from bootvit.study.tuning import work_through
 from bootvit.training.interruption import interruption
+from bootvit_analysis import report
 
 SCRATCH = ".scratch"
 JOURNAL_SECONDS = 120.0
@@ -73,8 +74,6 @@ def run_study(
             cause = queue.fatal or f"Every run failed: {next(iter(ledger.failed.values()))}"
             raise StudyError(f"{cause}\nEach failed run has a failure.txt in {folder}/runs. Mend it and run again.")
         if tables.records:
-            from bootvit_analysis import report  # slow to import, and needed last
-
             result.report = str(report(folder.root, out=folder / "report"))
         return result
 

@@ -72,7 +72,7 @@ def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Pl
         shapes = {_shape(recipe): recipe for _, recipe in runs}
         paces = {shape: measure(shapes[shape]) for shape in list(shapes)[:: -(-len(shapes) // MAX_SHAPES)]}
         hardware = environment(choose_device(runs[0][1].train))["hardware"]
-        basis = f"From a few steps of {len(paces)} of {len(shapes)} network shapes on {hardware}, cpus={spec.settings.cpus}."
+        basis = f"Timed {len(paces)} of {len(shapes)} network shapes on {hardware}, cpus={spec.settings.cpus}."
     except DownloadError as error:
         basis = f"No estimate of the cost: {error}"
     finally:

@@ -8,6 +8,7 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.storages.journal import BaseJournalBackend, JournalStorage
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from bootvit.results.record import Record
@@ -70,7 +71,8 @@ def write_journal(ledger: Ledger) -> None:
             name = f"{arm}, {CONDITION}={record.config[CONDITION]}" if by_condition else arm
             studies[name][tuple(record.config[key] for key in space)].append(record)
     lines = _Lines()
-    storage, direction = JournalStorage(lines), f"{directions[0]}imize"
+    storage = JournalStorage(lines)
+    direction = StudyDirection.MAXIMIZE if directions[0] == "max" else StudyDirection.MINIMIZE
     for name, settings in studies.items():
         study = optuna.create_study(storage=storage, study_name=name, direction=direction)
         study.add_trials(

@@ -5,9 +5,10 @@ from typing import Any
 
 from bootvit.data.sources import load_source
 from bootvit.errors import InputError
-from bootvit.recipe.schema import PLACEMENT, Recipe
-from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, read_json
+from bootvit.recipe.schema import Recipe
+from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
 from bootvit.results.tables import Tables
+from bootvit.study.presentation import describe_report
 from bootvit.study.space import describe
 from bootvit.study.spec import Point, Study
 
@@ -36,7 +37,7 @@ class Ledger:
         self.proposals: dict[str, list[Point]] = kept.get("proposals", {})
         # A run that several arms resolve to trains once and has one row; these are its other arms.
         self.other_arms: dict[str, list[str]] = kept.get("other_arms", {})
-        self.planned = 0
+        self.planned, self._report = 0, describe_report(study)
 
     def save(self) -> None:
         study = self.study
@@ -47,6 +48,7 @@ class Ledger:
             "arms": list(study.declared_arms),
             "other_arms": {trial_id: list(arms) for trial_id, arms in self.other_arms.items()},
             "planned": self.planned,
+            **self._report,
         }
         content = {"format_version": FORMAT_VERSION, **described, "proposals": self.proposals}
         self.tables.out.write(STUDY_FILE, json.dumps(content, indent=1).encode())

@@ -10,7 +10,8 @@ from pydantic import Field, ValidationError
 
 from bootvit.errors import InputError
 from bootvit.recipe.resolve import explain, typed
-from bootvit.recipe.schema import PLACEMENT, recipe_keys
+from bootvit.recipe.schema import recipe_keys
+from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
 
 MAX_LEVELS = 10_000

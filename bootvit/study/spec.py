@@ -51,6 +51,8 @@ class Study:
     declared_arms: dict[str, Layer]
     arms: list[str]  # those that this command runs
     overrides: Layer
+    fixed_factors: Space  # those that the command line took out of the space
+    report: dict[str, Any]
 
     def recipe(self, arm: str, point: Point, seed: int | None = None) -> Recipe:
         """Later wins: recipe, space, arm, command line."""
@@ -92,11 +94,12 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
         arm: layer(_mapping(values, f"{origin}arms.{arm}"), f"{origin}arms.{arm}.")
         for arm, values in (_mapping(content.pop("arms", None), f"{origin}arms") or {"default": {}}).items()
     }
+    report = _mapping(content.pop("report", None), f"{origin}report")
     study_keys = [*StudySettings.model_fields, "arms"]
     for key in content:
         if key not in study_keys:
             misplaced = any(known.partition(".")[0] == str(key).partition(".")[0] for known in recipe_keys())
-            hint = "Move it under `recipe`." if misplaced else suggest(key, [*study_keys, "recipe", "space"])
+            hint = "Move it under `recipe`." if misplaced else suggest(key, [*study_keys, "recipe", "space", "report"])
             raise InputError(f"{origin}{key} is not a key of a study. {hint}")
 
     given, fixed, chosen = parse_overrides(overrides), {}, list(arms)
@@ -105,6 +108,8 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
             chosen = list(dict.fromkeys(value.split(",") if isinstance(value, str) else value or [None]))
         elif key in study_keys:
             content[key] = value
+        elif key.startswith("report."):
+            report[key.removeprefix("report.")] = value
         elif key.startswith("space."):
             space |= parse_space({key.removeprefix("space."): value}, "command line: space.")
         elif "." not in key and not isinstance(value, Mapping):
@@ -115,7 +120,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
         if arm not in arms:
             raise InputError(f"command line: arms names {arm}, which {name} lacks. {suggest(arm, arms)}")
     command_line = layer(fixed, "command line: ")
-    space = {key: factor for key, factor in space.items() if key not in command_line.values}
+    fixed_factors = {key: space.pop(key) for key in command_line.values if key in space}
 
     if any(isinstance(factor, Range) and not factor.points for factor in space.values()):
         content.setdefault("design", "sobol")
@@ -124,7 +129,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
     except ValidationError as error:
         where = "command line: " if error.errors()[0]["loc"][0] in given else origin
         raise InputError(f"{where}{explain(error, '')}") from None
-    study = Study(name, origin, settings, base, space, arms, chosen, command_line)
+    study = Study(name, origin, settings, base, space, arms, chosen, command_line, fixed_factors, report)
     _check_design(study)
     return study
 

@@ -35,7 +35,8 @@ class Classification:
         self.recipe, self.device, self.rank, self.workers = recipe, device, rank, workers
         source = load_source(recipe.data)
         splits = draw_splits(source, recipe.data, recipe.train.seed)
-        self.classes, self.splits = source.classes, [name for name in ("val", "test") if name in splits]
+        self.classes = source.classes
+        self.splits: list[str] = [name for name in ("val", "test") if name in splits]
         self.sizes = {name: len(split.labels) for name, split in splits.items()}
         self.steps_per_epoch = check_data(recipe, workers)
         self.preprocess = Preprocess(splits["train"].images, recipe.data.image_size).to(device)

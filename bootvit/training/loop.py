@@ -57,7 +57,8 @@ class _Epoch:
 
     @classmethod
     def restored(cls, state: dict[str, Any], device: torch.device) -> "_Epoch":
-        return cls(**state | {"sums": state["sums"] and torch.tensor(state["sums"], device=device)})
+        sums = None if state["sums"] is None else torch.tensor(state["sums"], device=device)
+        return cls(state["images"], state["seconds"], state["terms"], sums)
 
 
 def _is_due(times: int, epoch: int, epochs: int) -> bool:

@@ -1,0 +1,122 @@
+"""Everything that a report holds, as data frames and figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bootvit_analysis import tables
+from bootvit_analysis.comparison import arms_layout, by_value, compare
+from bootvit_analysis.early import early_ranking
+from bootvit_analysis.figures.arms import arms_figure
+from bootvit_analysis.figures.curves import curves_figure
+from bootvit_analysis.figures.parallel import parallel_figure
+from bootvit_analysis.figures.scatter import scatter_figure
+from bootvit_analysis.figures.sensitivity import early_figure, effects_figure, fit_figure, indices_figure
+from bootvit_analysis.figures.style import STYLE
+from bootvit_analysis.formats import Table
+from bootvit_analysis.layout import Slice
+from bootvit_analysis.ranking import Setting, ranked
+from bootvit_analysis.results import CONDITION, Results, column, condition_label
+from bootvit_analysis.sobol import Sensitivity, sensitivity
+
+Section = Literal["comparison", "sensitivity", "runs", "best", "checks"]
+
+
+@dataclass
+class Analysis:
+    results: Results
+    sensitivity: dict[str, Sensitivity] = field(default_factory=dict)  # by arm
+    by_fraction: dict[str, dict[float, Sensitivity]] = field(default_factory=dict)
+    early: pd.DataFrame = field(default_factory=pd.DataFrame)
+    best: Setting | None = None
+    tables: dict[str, Table] = field(default_factory=dict)
+    figures: dict[str, Figure] = field(default_factory=dict)
+    captions: dict[str, str] = field(default_factory=dict)  # of the figures
+    order: list[tuple[Section, Literal["table", "figure"], str]] = field(default_factory=list)
+
+    def add(self, section: Section, name: str, item: Table | Figure | None, caption: str = "") -> None:
+        if item is None:
+            return
+        while name in (self.tables if isinstance(item, Table) else self.figures):  # a layout may use any name
+            name += "_"
+        if isinstance(item, Table):
+            self.tables[name] = item
+        else:
+            self.figures[name], self.captions[name] = item, caption
+        self.order.append((section, "table" if isinstance(item, Table) else "figure", name))
+
+
+def analyse(results: Results) -> Analysis:
+    analysis = Analysis(results, early=early_ranking(results))
+    with matplotlib.rc_context(STYLE):
+        _compare(analysis)
+        for number, arm in enumerate(results.arms, 1):
+            _study_arm(analysis, arm, "" if number == 1 else f"_arm{number}")
+        # More data always wins, so the recipe to copy is the best at the largest fraction that ran.
+        leaders = [setting for where in results.conditions() for setting in ranked(results, None, where, 1)]
+        scores = results.completed()[results.metric]
+        if leaders and (len(scores) == 1 or scores.nunique() > 1):
+            analysis.best = leaders[-1]
+            analysis.add("best", "best", tables.best_table(results))
+        caption = "How well early scores rank the final ones, among runs of one arm and data fraction."
+        analysis.add("checks", "early_ranking", early_figure(analysis.early), caption)
+        analysis.add("checks", "trouble", tables.trouble_table(results))
+        analysis.add("checks", "networks", tables.networks_table(results))
+    return analysis
+
+
+def _compare(analysis: Analysis) -> None:
+    results, band = analysis.results, "The mean over runs, in a band from their 10th to their 90th percentile."
+    for name, layout in results.layout.tables.items():
+        analysis.add("comparison", name, compare(results, layout))
+    for name, curves in results.layout.curves.items():
+        figure = curves_figure(results, curves.lines, by_value(results, curves.panels), curves.metric or results.metric)
+        analysis.add("comparison", name, figure, f"{curves.title}. {band}")
+    arms = arms_layout(results)
+    analysis.add("comparison", "arms", table := compare(results, arms))
+    if len(arms.rows) > 1:
+        analysis.add("comparison", "arms", arms_figure(table, results.metric))
+    parts: Sequence[Slice] = arms.columns if isinstance(arms.columns, list) else []
+    analysis.add(
+        "comparison", "curves", curves_figure(results, arms.rows, parts, results.metric), f"Learning curves. {band}"
+    )
+
+
+def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
+    results = analysis.results
+    runs = results.select(arm, stage="search")
+    keys = results.varied(runs)
+    # An arm that differs only by what the tables already set side by side has no more to show.
+    searched = set(keys) - {CONDITION, "data.source"}
+    if suffix and not searched:
+        return
+    fit = analysis.sensitivity[arm] = sensitivity(results, arm)
+    of = f" of {arm}" if len(results.arms) > 1 else ""
+    if results.factors:
+        analysis.add(
+            "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, f"Sensitivity{of}", {"": fit})
+        )
+    if keys and not searched and results.layout.tables | results.layout.curves:
+        return
+    analysis.add("sensitivity", f"indices{suffix}", indices_figure(results, fit))
+    caption = f"Each factor's effect{of}, averaged over the others, with a 90 % band."
+    analysis.add("sensitivity", f"effects{suffix}", effects_figure(results, fit), caption)
+    if len(fit.interactions):
+        table = tables.interactions_table(results, f"The strongest interactions{of}", fit)
+        analysis.add("sensitivity", f"interactions{suffix}", table)
+    if searched and CONDITION in keys and results.conditions()[0]:
+        ran = [where for where in results.conditions() if (runs[column(CONDITION)] == where[CONDITION]).any()]
+        fits = analysis.by_fraction[arm] = {where[CONDITION]: sensitivity(results, arm, where) for where in ran}
+        labelled = {condition_label(fraction): within for fraction, within in fits.items()}
+        table = tables.indices_table(results, f"Sensitivity{of} within each data fraction", labelled)
+        analysis.add("sensitivity", f"sensitivity_by_fraction{suffix}", table)
+    caption = f"Every run{of} against each factor, as measured."
+    analysis.add("runs", f"factors{suffix}", scatter_figure(results, runs, keys), caption)
+    analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, keys), f"A line for each run{of}.")
+    ceiling = "" if fit.r2_ceiling is None else f" Seed noise would hold a perfect model to about {fit.r2_ceiling:.2f}."
+    caption = f"The model behind the indices{of}, with each setting left out in turn.{ceiling}"
+    analysis.add("checks", f"fit{suffix}", fit_figure(results, fit), caption)

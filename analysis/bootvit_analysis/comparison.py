@@ -1,0 +1,148 @@
+"""Draws a table from its layout: means with intervals, paired gains, costs and published figures."""
+
+from pathlib import PurePath
+from typing import Any
+
+import pandas as pd
+
+from bootvit_analysis.factors import show
+from bootvit_analysis.formats import Table
+from bootvit_analysis.intervals import Estimate, by_seed, estimate, paired_gain
+from bootvit_analysis.layout import Row, Slice, TableLayout
+from bootvit_analysis.ranking import ranked
+from bootvit_analysis.results import CONDITION, Results, column, condition_label
+
+_COSTS = {"parameters": "parameters", "flops": "macs", "time": "seconds"}
+
+
+def size(value: float) -> str:
+    unit, scale = next(((unit, s) for unit, s in (("G", 1e9), ("M", 1e6)) if value >= s / 2), ("k", 1e3))
+    return "" if pd.isna(value) else f"{value / scale:.2f} {unit}"
+
+
+def _time(seconds: float) -> str:
+    unit, scale = next(((unit, s) for unit, s in (("h", 3600), ("min", 60)) if seconds >= 1.5 * s), ("s", 1))
+    return "" if pd.isna(seconds) else f"{seconds / scale:.1f} {unit}"
+
+
+def by_value(results: Results, key: str) -> list[Slice]:
+    """A slice for each value of a recipe key, those declared but not yet run included."""
+    levels = dict.fromkeys([*results.space.get(key, {}).get("choices", []), *results.levels(key)])
+    labels = [PurePath(level).name if key == "data.source" else show(level) for level in levels]
+    labels = labels if len(set(labels)) == len(labels) else [str(level) for level in levels]
+    return [Slice(label=label, where={key: level}) for label, level in zip(labels, levels, strict=True)]
+
+
+def arms_layout(results: Results) -> TableLayout:
+    """The table that every report has."""
+    rows, agent = [], f"agent_{results.metric}"
+    for arm in results.arms:
+        rows.append(Row(label=arm, arm=arm))
+        runs = results.completed(results.select(arm), agent)
+        if len(runs) and not runs[agent].equals(runs[results.metric]):
+            rows.append(Row(label=f"{arm}: its agent", arm=arm, network="agent"))
+    columns = [
+        Slice(label=condition_label(where[CONDITION]) if where else results.metric, where=where)
+        for where in results.conditions()
+    ]
+    return TableLayout(title="The arms", rows=rows, columns=columns)
+
+
+def reported_runs(results: Results, arm: str | None, where: dict[str, Any]) -> pd.DataFrame:
+    """Where a search was confirmed on fresh seeds, its result is the best setting's reruns."""
+    runs = results.select(arm, where)
+    if (runs["stage"] == "confirm").any() and (best := ranked(results, arm, where, 1)) and best[0].confirmed:
+        return best[0].runs
+    return runs[runs["stage"] == "search"]
+
+
+def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[str, Any], Estimate, Estimate]:
+    arm, where = part.arm or row.arm, row.where | part.where
+    prefix = "agent_" if row.network or part.network else ""
+    every = reported_runs(results, arm, where)
+    runs = results.completed(every, prefix + metric)
+    score, gain = estimate(by_seed(runs, prefix + metric)), estimate(pd.Series(dtype=float))
+    baseline = part.baseline or row.baseline or (None if prefix else results.baseline)
+    if baseline and baseline != arm:
+        others = results.select(baseline)
+        # A key that the baseline does not use cannot narrow it.
+        shared = {
+            key: value for key, value in where.items() if column(key) in others and others[column(key)].notna().any()
+        }
+        gain = paired_gain(
+            runs, prefix + metric, results.completed(reported_runs(results, baseline, shared), metric), metric
+        )
+    published = row.published.get(part.label)
+    comparable = published is not None and results.follows_paper and not results.varied(runs)
+    names = {"row": row.label, **row.notes, "column": part.label, "arm": arm, "metric": prefix + metric}
+    counts = {"runs": len(runs), "unfinished": int((every["status"] != "completed").sum())}
+    counts["settings"] = len(runs.drop_duplicates(["arm", *map(column, results.factors)]))
+    costs = {name: runs.get((name != "seconds") * prefix + name, pd.Series()).mean() for name in _COSTS.values()}
+    against = {"published": published, "difference": score.mean - (published or 0) if comparable else None}
+    return (
+        names
+        | score.fields()
+        | counts
+        | {"baseline": baseline if gain.n else None}
+        | gain.fields("gain_")
+        | against
+        | costs,
+        score,
+        gain,
+    )
+
+
+def compare(results: Results, layout: TableLayout) -> Table:
+    metric, digits = layout.metric or results.metric, results.digits
+    parts = layout.columns if isinstance(layout.columns, list) else by_value(results, layout.columns)
+    if isinstance(layout.columns, str):  # a published column that has no runs stays, as a gap
+        missing = dict.fromkeys(
+            label for row in layout.rows for label in row.published if label not in [p.label for p in parts]
+        )
+        parts += [Slice(label=label, where={layout.columns: label}) for label in missing]
+    notes = list(dict.fromkeys(heading for row in layout.rows for heading in row.notes))
+    data, shown = [], []
+    for row in layout.rows:
+        line, cells = [(heading, row.notes.get(heading, "")) for heading in notes] + [("", row.label)], []
+        for part in parts:
+            cell, score, gain = _cell(results, row, part, metric)
+            lost = f", {cell['unfinished']} unfinished" if cell["unfinished"] else ""
+            line += [(part.label, (score.text(digits) if score.n else "no result") + lost)]
+            line += [("gain", gain.text(digits, "+") if gain.n else "")]
+            for name, sign in (("published", ""), ("difference", "+")):
+                line += [(name, "" if pd.isna(cell[name]) else f"{cell[name]:{sign}.2f}")]
+            cells.append(cell)
+        first = next((cell for cell in cells if cell["runs"]), {})
+        line += [
+            (
+                {"flops": "FLOPs"}.get(cost, cost),
+                (_time if cost == "time" else size)(first.get(_COSTS[cost], float("nan"))),
+            )
+            for cost in layout.costs
+        ]
+        shown.append(line)
+        data += cells
+    text = pd.DataFrame([[cell for _, cell in line] for line in shown], columns=[heading for heading, _ in shown[0]])
+    table = pd.DataFrame(data)
+    return Table(
+        layout.title, _caption(table, metric), text.loc[:, (text != "").any().to_numpy()], table, len(notes) + 1
+    )
+
+
+def _caption(data: pd.DataFrame, metric: str) -> str:
+    sentences = [f"{metric}: the mean over n seeds, ± its 95 % interval."]
+    if data.empty:
+        return sentences[0]
+    if (data["settings"] > 1).any():
+        sentences.append("Where a row ran several settings, each seed is first averaged over them.")
+    if len(baselines := data["baseline"].dropna().unique()):
+        sentences.append(f"The gain is over {' or '.join(baselines)}, paired by seed.")
+    if data["published"].notna().any():
+        sentences.append("Published figures are the authors', from one run each.")
+        if data["difference"].isna().all():
+            sentences.append("No difference is shown, because these runs do not follow the paper's recipe.")
+    if data["macs"].notna().any():
+        sentences.append(
+            "Costs are of the first column that ran. FLOPs are multiply-accumulates for one image; time is one run's."
+        )
+    return " ".join(sentences)

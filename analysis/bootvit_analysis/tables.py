@@ -1,0 +1,106 @@
+"""The tables that need no layout: sensitivity, the best settings, the networks, and runs that went wrong."""
+
+import pandas as pd
+
+from bootvit_analysis.comparison import size
+from bootvit_analysis.factors import show
+from bootvit_analysis.formats import Table
+from bootvit_analysis.intervals import by_seed, estimate
+from bootvit_analysis.ranking import at_edge, ranked
+from bootvit_analysis.results import Results, column
+from bootvit_analysis.sobol import Sensitivity
+
+BEST_SHOWN = 3
+
+
+def _interval(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
+    triples = frame[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
+    return [
+        "–" if pd.isna(x) else f"{x:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})" for x, low, high in triples
+    ]
+
+
+def indices_table(results: Results, title: str, fits: dict[str, Sensitivity]) -> Table:
+    """`fits` are by the label of what was held fixed, which is empty for the whole space."""
+    data = pd.concat([fit.indices.reset_index().assign(within=label) for label, fit in fits.items()], ignore_index=True)
+    more = [f"about {runs:,.0f} more runs needed" if pd.notna(runs) else None for runs in data["more_runs"]]
+    shown = data[["within", "factor", "verdict"]].assign(
+        **{"first order": _interval(data, "first"), "total": _interval(data, "total")},
+        spread=_interval(data, "spread", results.digits),
+        note=["; ".join(filter(pd.notna, parts)) for parts in zip(data["reason"], more, strict=True)],
+    )
+    shown = shown.loc[:, (shown != "").any()]
+    caption = (
+        f"Sobol indices are shares of the variance, over the space, of the mean {results.metric}. "
+        "Seed noise is kept out. Spread is the standard deviation that a factor causes, "
+        f"and the factor matters where that lies above {results.threshold:g}. Brackets are 90 % intervals."
+    )
+    return Table(title, caption, shown, data, list(shown).index("verdict") + 1)
+
+
+def interactions_table(results: Results, title: str, fit: Sensitivity) -> Table:
+    top = fit.interactions.head(5)
+    shown = top[["factors"]].assign(share=_interval(top, "share"), spread=_interval(top, "spread", results.digits))
+    return Table(
+        title,
+        "What two factors do together beyond their separate effects, with 90 % intervals.",
+        shown,
+        fit.interactions,
+    )
+
+
+def best_table(results: Results) -> Table | None:
+    metric, data, shown = results.ranking_metric or "", [], []
+    test = metric.replace("val", "test") if "val_" in metric else ""
+    for where in results.conditions():
+        for setting in ranked(results, None, where, BEST_SHOWN):
+            names = {"arm": setting.arm} | {key: setting.values.get(key) for key in results.varied(results.trials)}
+            tested, edges = estimate(by_seed(setting.runs, test)), ", ".join(at_edge(results, setting))
+            data.append(
+                names
+                | setting.score.fields()
+                | tested.fields("test_")
+                | {"fresh_seeds": setting.confirmed, "at_edge": edges}
+            )
+            scores = {metric: setting.score.text(results.digits), test: tested.text(results.digits) if tested.n else ""}
+            shown.append({key: show(value) for key, value in names.items()} | scores | {"at the edge": edges})
+    if not data:
+        return None
+    text, fresh = pd.DataFrame(shown), all(row["fresh_seeds"] for row in data)
+    caution = (
+        "These are reruns on fresh seeds."
+        if fresh
+        else "The best of many is partly lucky, so expect less on fresh seeds."
+    )
+    return Table(
+        "The best settings", f"Ranked by {metric}. {caution}", text.loc[:, (text != "").any()], pd.DataFrame(data)
+    )
+
+
+def networks_table(results: Results) -> Table | None:
+    keys = [column(key) for key in ("model.depth", "model.width", "model.heads", "model.patch", "data.image_size")]
+    costs = ["parameters", "macs", "agent_parameters", "agent_macs"]
+    if not {*keys, *costs} <= set(results.trials) or (runs := results.completed()).empty:
+        return None
+    data = runs[["arm", *keys, *costs]].drop_duplicates().sort_values(["arm", *keys, *costs])
+    data = data.rename(columns=lambda name: name.rpartition(".")[2])
+    shown = data.map(show).assign(**{name: data[name].astype(float).map(size) for name in costs})
+    shown = shown.rename(columns=lambda name: name.replace("macs", "FLOPs").replace("_", " "))
+    return Table(
+        "The networks",
+        "FLOPs are multiply-accumulates for one image.",
+        shown.loc[:, (shown != "").any()].head(30),
+        data,
+    )
+
+
+def trouble_table(results: Results) -> Table | None:
+    runs = results.trials[results.trials["status"].isin(["diverged", "failed"])]
+    if runs.empty:
+        return None
+    data = runs[
+        ["trial_id", "arm", "status", *map(column, results.varied(results.trials)), *(["error"] * ("error" in runs))]
+    ]
+    data = data.rename(columns=lambda name: name.removeprefix("config."))
+    caption = f"{len(data)} in all; the CSV lists every one. They count in no mean and no index."
+    return Table("Runs that diverged or failed", caption, data.head(20).map(show), data, 3)

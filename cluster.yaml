@@ -1,0 +1,62 @@
+# An autoscaling GPU cluster on AWS: a small head that stays, and spot workers that come and go.
+# Fill in the four REPLACE values, then follow docs/clusters.md. Checked against Ray's schema; never launched.
+cluster_name: bootvit
+auth_mode: token
+max_workers: 8
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  use_internal_ips: true # reach the head over your VPN, or from a machine in the same VPC
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0} # it drives the study and trains nothing
+    node_config:
+      <<: &node
+        ImageId: ami-REPLACE # a Deep Learning Base GPU AMI on Ubuntu 24.04, which has Python 3.12
+        # Named here because the group that Ray would create opens SSH to the world.
+        # Yours needs two inbound rules: everything from itself, and SSH from your own network.
+        SecurityGroupIds: [sg-REPLACE]
+        SubnetIds: [subnet-REPLACE] # private, with a NAT gateway for pip and the data
+        # Needs the results bucket; and, for the head to start workers, EC2 and iam:PassRole.
+        IamInstanceProfile: {Name: REPLACE}
+        MetadataOptions: {HttpTokens: required}
+        BlockDeviceMappings:
+          - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}}
+      InstanceType: m6i.2xlarge
+  gpu_spot:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 8, GPU: 1}
+    node_config:
+      <<: *node
+      InstanceType: g6.2xlarge
+      InstanceMarketOptions: {MarketType: spot}
+
+# Launch from the checkout: it is copied to each node and installed there.
+file_mounts: {~/bootvit: .}
+rsync_exclude: ["**/.git", "**/.venv", "**/out"]
+rsync_filter: [.gitignore]
+
+setup_commands:
+  - test -x ~/venv/bin/pip || (sudo apt-get update -q && sudo apt-get install -qy python3-venv && python3 -m venv ~/venv)
+  - ~/venv/bin/pip install --quiet ~/bootvit 'ray[default]' boto3
+  - grep -q venv/bin ~/.bashrc || echo 'export PATH="$HOME/venv/bin:$PATH"' >> ~/.bashrc
+head_setup_commands: []
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; RAY_enable_autoscaler_v2=1 ray start --head --port=6379 --dashboard-host=127.0.0.1
+    --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,0 +1,181 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+import yaml
+from scipy import stats
+
+import bootvit
+from bootvit import InputError
+from bootvit.recipe.resolve import load_recipe
+from bootvit_analysis import analyse, load, report
+from bootvit_analysis.comparison import compare
+from bootvit_analysis.early import early_ranking
+from bootvit_analysis.layout import TableLayout
+from bootvit_analysis.ranking import at_edge, ranked, recipe_yaml
+from helpers import TINY, cli
+from known_functions import gated, noisy_study
+
+JOINT, ALONE = [71.0, 74.5, 69.0, 73.0], [66.0, 70.0, 63.5]
+ARMS = pd.DataFrame(
+    {"arm": ["joint"] * 4 + ["baseline"] * 3, "seed": [0, 1, 2, 3, 0, 1, 2], "val_accuracy": JOINT + ALONE}
+)
+
+
+def summary(table, out, **options):
+    report(table, out, **options)
+    return json.loads((out / "summary.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_intervals_and_paired_gains_match_scipy():
+    row = analyse(load(ARMS)).tables["arms"].data.iloc[0]
+    assert row[["low", "high"]].tolist() == pytest.approx(stats.ttest_1samp(JOINT, 0).confidence_interval())
+    assert row[["gain_low", "gain_high"]].tolist() == pytest.approx(
+        stats.ttest_rel(JOINT[:3], ALONE).confidence_interval()
+    )
+    assert row[["n", "gain_n"]].tolist() == [4, 3]
+
+
+@pytest.mark.parametrize("follows", [False, True])
+def test_a_layout_shows_gaps_and_published_figures(follows):
+    results = load(ARMS.assign(**{"config.data.source": "cifar10"}))
+    results.follows_paper = follows
+    rows = [
+        {"label": "Ours", "arm": "joint", "published": {"cifar10": 70, "cifar100": 50}},
+        {"label": "Lost", "arm": "absent"},
+    ]
+    table = compare(results, TableLayout(title="t", rows=rows))
+    assert table.shown["cifar100"].tolist() == ["no result", "no result"]
+    assert table.shown["published"].iloc[0].tolist() == ["70.00", "50.00"]
+    assert ("+1.88" in table.markdown()) == follows
+
+
+def test_the_command_writes_every_file_and_the_same_bytes_as_the_function(tmp_path):
+    noisy_study(gated, 0, settings=16).to_csv(tmp_path / "runs.csv", index=False)
+    cli("report", tmp_path / "runs.csv", "--out", tmp_path / "a")
+    found = summary(tmp_path / "runs.csv", tmp_path / "b")
+    assert {"report.html", "tables/sensitivity.tex", "figures/parallel.pdf", "figures/effects.png"} <= set(
+        found["files"]
+    )
+    assert {"first", "total", "total_low", "total_high", "verdict"} <= set(found["sensitivity"]["beta"])
+    for name in [*found["files"], "summary.json"]:
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    summary(ARMS, tmp_path / "b")
+    assert not (tmp_path / "b/tables/sensitivity.tex").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "finding"),
+    [
+        (ARMS.head(1), "Only one run"),
+        (ARMS.assign(val_accuracy=50), "same score"),
+        (ARMS.assign(status="failed"), "No run has completed"),
+        (ARMS.head(0), "No run has completed"),
+        (ARMS.rename(columns={"val_accuracy": "test_accuracy"}), "no validation score"),
+        (ARMS.rename(columns={"val_accuracy": "value"}), "give --direction"),
+    ],
+)
+def test_where_the_data_cannot_answer_the_report_says_so(tmp_path, table, finding):
+    found = summary(table.assign(**{"config.x": table.index % 2}), tmp_path)
+    assert finding in " ".join(found["findings"])
+    assert found["best"] is None or len(table) == 1
+
+
+def test_the_best_setting_is_chosen_on_validation_and_flagged_at_an_edge():
+    runs = {"config.x": [1, 2, 3, 4, 4], "val_accuracy": [70, 60, 50, 90, None], "test_accuracy": [1, 2, 99, 3, None]}
+    results = load(pd.DataFrame(runs).assign(status=["completed"] * 4 + ["diverged"]), metric="test_accuracy")
+    best = ranked(results, None, {}, 1)[0]
+    assert (best.values, at_edge(results, best)) == ({"x": 1}, ["x"])
+
+
+def test_runs_merge_and_the_best_recipe_is_the_same_run(tmp_path):
+    records = [
+        bootvit.train(TINY, ["method.name=agent", f"optim.lr={lr}"], out=tmp_path / lr) for lr in ("1e-5", "1e-2")
+    ]
+    results = load([tmp_path / "1e-5", tmp_path / "1e-2", tmp_path / "1e-2/trials.parquet"])
+    assert (results.factors, results.counts(), len(results.epochs)) == (["optim.lr"], {"completed": 2}, 4)
+    recipe = load_recipe(yaml.safe_load(recipe_yaml(ranked(results, None, {}, 1)[0])))
+    assert recipe.run_id(records[1].data_fingerprint) == records[1].trial_id
+
+
+@pytest.mark.parametrize("crossing", [False, True])
+def test_early_ranking(crossing):
+    results = load(pd.DataFrame({"config.x": range(12), "val_accuracy": 50.0 + np.arange(12)}))
+    epochs = [
+        (str(run), epoch, run * (-1 if crossing and epoch < 5 else 1)) for run in range(12) for epoch in range(1, 9)
+    ]
+    results.epochs = pd.DataFrame(epochs, columns=["trial_id", "epoch", "val_accuracy"])
+    assert early_ranking(results)["correlation"].tolist() == pytest.approx([-1, -1, -1, 1] if crossing else [1] * 4)
+
+
+def test_an_optuna_table(tmp_path):
+    def objective(trial):
+        x, _ = trial.suggest_float("x", 1e-3, 1, log=True), trial.suggest_categorical("kind", ["None", "b"])
+        if trial.number % 10 == 0:
+            trial.report(-99, 0)
+            raise optuna.TrialPruned
+        return np.log10(x) + 4
+
+    search = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    search.optimize(objective, 40)
+    search.trials_dataframe().to_csv(tmp_path / "optuna.csv")
+    found = summary(tmp_path / "optuna.csv", tmp_path, direction="min")
+    assert found["runs"] == {"completed": 36, "pruned": 4}
+    assert {key: row["verdict"] for key, row in found["sensitivity"].items()} == {"x": "matters", "kind": "negligible"}
+    assert found["best"]["setting"]["x"] == pytest.approx(search.best_params["x"])
+
+
+def test_a_tune_table():
+    table = {
+        "config/model/width": [1, 2, 3],
+        "config/seed": 0,
+        "training_iteration": [9, 9, 1],
+        "loss": [0.3, 0.2, 0.1],
+    }
+    results = load(pd.DataFrame(table), metric="loss")
+    assert (results.factors, results.direction, results.threshold) == (["model.width"], "min", 0.0025)
+    assert ranked(results, None, {}, 1)[0].values == {"model.width": 2}
+
+
+@pytest.mark.parametrize(
+    "options", [{"sep": ";"}, {"sep": "\t"}, {"encoding": "utf-8-sig", "lineterminator": "\r\n"}, {"quoting": 1}]
+)
+def test_tables_as_spreadsheets_save_them(tmp_path, options):
+    table = noisy_study(gated, 0, settings=4)
+    table.to_csv(tmp_path / "runs.csv", index=False, **options)
+    pd.testing.assert_frame_equal(load(tmp_path / "runs.csv").trials, load(table).trials)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("config.x;val_accuracy\n0,5;70", "decimal point"),
+        ("config.x,val_accuracy\n1,70%", "row 1: val_accuracy is '70%'"),
+        ("config.x,a,b\n1,2,3", "Name it with --metric"),
+        ("config.x,val_accuracy,val_accuracy\n1,2,3", "appears twice"),
+        ("status,val_accuracy\nodd,2", "status 'odd' is unknown"),
+        ("", "not a readable table"),
+    ],
+)
+def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, message):
+    (tmp_path / "runs.csv").write_text(text)
+    with pytest.raises(InputError, match=f"runs.csv.*{message}"):
+        load(tmp_path / "runs.csv")
+
+
+def test_names_stay_text(tmp_path):
+    name = r"=1+1 </script><b> | $x^$ \input{a}"
+    report(ARMS.replace("joint", name), tmp_path)
+    assert "</script><b>" not in (tmp_path / "report.html").read_text()
+    assert pd.read_csv(tmp_path / "tables/arms.csv")["row"][0] == f"'{name}"
+    assert r"\input" not in (tmp_path / "tables/arms.tex").read_text()
+    assert r"&lt;b&gt; \| \$x" in (tmp_path / "tables/arms.md").read_text()
+
+
+def test_the_analysis_imports_neither_torch_nor_ray():
+    code = "import sys, bootvit_analysis; print({'torch', 'ray', 'optuna'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

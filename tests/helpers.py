@@ -1,0 +1,142 @@
+"""What several test files need: a tiny recipe, the command line, and data files."""
+
+import io
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from PIL import Image
+
+BOOTVIT = [sys.executable, "-m", "bootvit"]
+TINY = {
+    "model.depth": 2,
+    "model.width": 16,
+    "model.heads": 2,
+    "data.fraction": 0.1,
+    "train.steps": 10,
+    "train.batch_size": 32,
+    "train.precision": "fp32",
+    "train.device": "cpu",
+}
+
+
+LONG = TINY | {"train.steps": 200, "train.validations": 2, "train.checkpoint_seconds": 0.3}
+
+
+def words(settings):
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def cli(*arguments, code=0, prefix=(), **options):
+    done = subprocess.run(
+        [*prefix, *BOOTVIT, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+@contextmanager
+def started(command, **options):
+    """A process that is ended, by its id, when the block is left."""
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def trials(out):
+    return pd.read_parquet(f"{out}/trials.parquet")
+
+
+def outcome(out):
+    """Everything that two equal runs or studies must share: the epochs table without its clock."""
+    return pd.read_parquet(f"{out}/epochs.parquet").drop(columns="train_seconds")
+
+
+def study_file(folder, **content):
+    path = folder / "study.yaml"
+    path.write_text(yaml.safe_dump({"recipe": TINY} | content, sort_keys=False))
+    return path
+
+
+def encoded(pixels, kind="PNG"):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, kind)
+    return buffer.getvalue()
+
+
+def write_parquet(path, images, labels, names=None):
+    cells = [{"bytes": image if isinstance(image, bytes) else encoded(image), "path": None} for image in images]
+    features = {"info": {"features": {"label": {"names": names}}}}
+    table = pa.table({"img": cells, "label": list(labels)}, metadata=names and {"huggingface": json.dumps(features)})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table, path)
+
+
+def shades(folder, train=24, test=6, seed=0):
+    """Dark and light noise, in the Hub's layout."""
+    random = np.random.default_rng(seed)
+    for split, count in (("train", train), ("test", test)):
+        labels = [index % 2 for index in range(count)]
+        images = [(random.integers(100, size=(8, 8, 3)) + 150 * label).astype(np.uint8) for label in labels]
+        write_parquet(folder / f"{split}-00000-of-00001.parquet", images, labels, ["dark", "light"])
+    return folder
+
+
+def records(out):
+    return [json.loads(path.read_text()) for path in sorted(out.glob("runs/*/record.json"))]
+
+
+def under_way(out):
+    """Whether some run has a checkpoint and has not finished."""
+    return any(out.glob("runs/*/checkpoint.safetensors"))
+
+
+def descendants(pid, title=""):
+    found = []
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if title in " ".join(child.cmdline()):
+                found.append(child)
+    return found
+
+
+def require(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"needs {', '.join(missing)}")
+
+
+def in_namespace(kind, setup):
+    """A command prefix: a new mount or network namespace, prepared by a line of shell."""
+    require("unshare")
+    prefix = ["unshare", *(["--map-root-user"] if os.geteuid() else []), f"--{kind}"]
+    if subprocess.run([*prefix, "true"]).returncode:
+        pytest.skip("needs namespaces")
+    return [*prefix, "sh", "-c", f'{setup} && exec "$@"', "sh"]

@@ -1,0 +1,156 @@
+"""A real Ray cluster of several nodes on this machine."""
+
+import os
+import secrets
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bootvit
+from helpers import (
+    BOOTVIT,
+    TINY,
+    cli,
+    descendants,
+    free_port,
+    in_namespace,
+    outcome,
+    shades,
+    started,
+    study_file,
+    trials,
+    under_way,
+    wait_for,
+)
+
+RAY = str(Path(sys.executable).with_name("ray"))
+
+
+class Cluster:
+    def __init__(self, stack, home):
+        self.stack, self.home, self.address = stack, home, f"127.0.0.1:{free_port()}"
+        self.ports = iter(range(20000, 30000, 200))
+
+    @contextmanager
+    def _node(self, command):
+        log = self.home / f"{secrets.token_hex(4)}.log"
+        with log.open("w") as file, started(command, stdout=file, stderr=file, start_new_session=True) as node:
+            try:
+                wait_for(lambda: "Ray runtime started" in log.read_text() or node.poll())
+                assert node.poll() is None, log.read_text()
+                yield node
+            finally:
+                self.kill(node)
+
+    def add(self, *options, prefix=()):
+        first = next(self.ports)
+        common = [
+            "--block",
+            "--disable-usage-stats",
+            "--object-store-memory=100000000",
+            "--dashboard-agent-listen-port=0",
+        ]
+        ports = [f"--min-worker-port={first}", f"--max-worker-port={first + 199}"]
+        return self.stack.enter_context(self._node([*prefix, RAY, "start", *common, *ports, *options]))
+
+    def add_worker(self, prefix=()):
+        return self.add(f"--address={self.address}", "--num-cpus=1", "--num-gpus=0", prefix=prefix)
+
+    def kill(self, node):
+        if node.poll() is None:
+            for process in descendants(node.pid):
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGKILL)
+            node.kill()
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A head that trains nothing, as in cluster.yaml."""
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)))
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        private = {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "off",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
+        quick = {
+            "RAY_health_check_period_ms": "1000",
+            "RAY_health_check_initial_delay_ms": "1000",
+            "PYTHONUNBUFFERED": "1",
+        }
+        own = {
+            "HOME": str(home),
+            "RAY_TMPDIR": str(home),
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        }
+        for name, value in (private | quick | own).items():
+            monkeypatch.setenv(name, value)
+        cluster = Cluster(stack, home)
+        port = cluster.address.partition(":")[2]
+        cluster.add("--head", f"--port={port}", "--num-cpus=0", "--num-gpus=0", "--include-dashboard=false")
+        yield cluster
+
+
+def test_two_nodes_train_as_one_and_too_much_is_refused(tmp_path, cluster):
+    cluster.add_worker(), cluster.add_worker()
+    data = {"data.source": str(shades(tmp_path / "data", 15, 1)), "data.image_size": 8, "data.fraction": 1}
+    recipe = TINY | data | {"model.dropout": 0, "train.batch_size": 7}
+    path = study_file(tmp_path, recipe=recipe, space={"method.name": ["joint", "shared"]})
+    on_cluster = ["--address", cluster.address, "--out", tmp_path / "two"]
+    for greedy in ("train.workers=3", "gpus=0.5"):
+        assert "can hold at most" in cli("study", path, greedy, *on_cluster, code=2).stderr
+    cli("study", path, "train.workers=2", *on_cluster)
+    for method in ("joint", "shared"):
+        bootvit.train(recipe, {"method.name": method}, out=tmp_path / "one")
+    assert trials(tmp_path / "two")["world_size"].tolist() == [2, 2]
+    pd.testing.assert_frame_equal(outcome(tmp_path / "two"), outcome(tmp_path / "one"), rtol=2e-3)
+
+
+def test_the_only_node_dies_and_two_others_join(tmp_path, cluster, long_study, assert_unbroken):
+    first, out = cluster.add_worker(), tmp_path / "out"
+    with started([*BOOTVIT, "study", long_study, "--address", cluster.address, "--out", out]) as driver:
+        wait_for(lambda: under_way(out))
+        cluster.kill(first)
+        spares = [cluster.add_worker(), cluster.add_worker()]
+        wait_for(lambda: all(descendants(node.pid, "ray::Trial") for node in spares))
+        assert driver.wait(300) == 0
+    assert_unbroken(out)
+
+
+def test_nodes_that_cannot_see_the_data_or_the_output_are_named(tmp_path, cluster):
+    data, out = shades(tmp_path / "data"), tmp_path / "out"
+    out.mkdir()
+    for hidden in (data, out):
+        cluster.add_worker(in_namespace("mount", f"mount -t tmpfs none {hidden}"))
+    arguments = [study_file(tmp_path), f"data.source={data}", "--address", cluster.address, "--out", out]
+    message = cli("study", *arguments, code=2).stderr
+    assert "cannot see the output" in message and "holds no train" in message
+    assert not (out / "runs").exists()
+
+
+def test_small_runs_share_a_gpu(tmp_path, cluster):
+    """The GPU is only declared, so this tests the booking and the runs train on the CPU."""
+    node = cluster.add(f"--address={cluster.address}", "--num-cpus=4", "--num-gpus=1")
+    path, most = study_file(tmp_path, seeds=6, gpus=0.5), 0
+    with started([*BOOTVIT, "study", path, "--address", cluster.address, "--out", tmp_path / "out"]) as driver:
+
+        def done():
+            nonlocal most
+            most = max(most, len(descendants(node.pid, "ray::Trial.train")))
+            return driver.poll() is not None
+
+        wait_for(done)
+    assert (driver.returncode, most) == (0, 2)
+
+
+def test_an_address_where_nothing_listens(tmp_path):
+    arguments = [study_file(tmp_path), "--address", f"127.0.0.1:{free_port()}", "--out", tmp_path / "out"]
+    assert "no Ray cluster" in cli("study", *arguments, code=2).stderr

@@ -1,0 +1,138 @@
+"""The queue, TPE and halving, fed with scores from a formula so that the right answer is known."""
+
+import math
+from contextlib import contextmanager
+
+import pytest
+
+from bootvit import InputError
+from bootvit.results.folder import Folder
+from bootvit.results.tables import open_output
+from bootvit.study.designs import planned_runs
+from bootvit.study.halving import Rungs, falls_short
+from bootvit.study.ledger import Fingerprints, Ledger
+from bootvit.study.queue import ATTEMPTS, Queue
+from bootvit.study.spec import load_study
+from bootvit.study.tpe import most_runs, tpe_runs
+from helpers import TINY, shades
+
+SPACE = {"method.beta": {"low": 0.1, "high": 100, "log": True}, "data.fraction": [0.1, 1.0]}
+SEARCH = {"recipe": TINY, "design": "tpe", "trials": 60, "seeds": 2, "confirm": 2, "space": SPACE}
+GRID = {"recipe": TINY, "space": {"method.beta": [1, 2, 3, 4, 5]}}
+
+
+@contextmanager
+def opened(study, out, *overrides):
+    spec = load_study(study, overrides)
+    with open_output(Folder.at(out)) as tables:
+        queue = Queue(ledger := Ledger(spec, tables, Fingerprints()))
+        ledger.save()
+        queue.feed(tpe_runs(ledger, spec.arms) if spec.settings.design == "tpe" else planned_runs(spec))
+        yield queue
+
+
+def scored(record):
+    """The best β is 10 with little data and 1 with all of it. Either seed alone points elsewhere."""
+    config = record.config
+    place = math.log10(config["method.beta"] or 1)
+    score = 80 - (place - (config["data.fraction"] < 1)) ** 2 + 2 * place * (-1) ** config["train.seed"]
+    history = [{"epoch": step, "step": step, "val_accuracy": score} for step in range(1, 9)]
+    facts = {"status": "completed", "directions": {"accuracy": "max"}, "scores": {"val_accuracy": score}}
+    return record.model_copy(update=facts | {"history": history, "step": 8, "steps": 8})
+
+
+def drain(queue, limit=1000):
+    done = []
+    while len(done) < limit and (trial_id := queue.take()):
+        done.append(record := scored(queue.blank_record(trial_id)))
+        record.save(queue.tables.out)
+        queue.ended(trial_id, None)
+    return done
+
+
+def test_tpe_tunes_the_mean_over_seeds_within_each_fraction(tmp_path):
+    with opened(SEARCH, tmp_path) as queue:
+        runs = drain(queue)
+        assert len(runs) == most_runs(queue.ledger.study, "default") == 128
+    for fraction, best in ((0.1, 1), (1.0, 0)):
+        own = [run for run in runs if run.config["data.fraction"] == fraction]
+        errors = [abs(math.log10(run.config["method.beta"]) - best) for run in own]
+        assert [run.config["train.seed"] for run in own if run.stage == "confirm"] == [1000, 1001] * 2
+        assert max(errors[-4:]) < 0.2
+        assert sum(errors[30:60]) / 30 < 0.6  # at random it would be 0.83
+
+
+def test_tpe_resumes_and_extends_without_repeating_a_run(tmp_path):
+    batches = []
+    for limit, trials in ((5, 6), (1000, 6), (1000, 6), (1000, 8)):
+        with opened(SEARCH, tmp_path, f"trials={trials}", "confirm=0") as queue:
+            batches.append([run.trial_id for run in drain(queue, limit)])
+    assert [len(batch) for batch in batches] == [5, 7, 0, 4]
+    assert len({run for batch in batches for run in batch}) == 16
+
+
+def test_a_baseline_under_tpe_runs_once_a_fraction_and_seed(tmp_path):
+    with opened(SEARCH | {"arms": {"alone": {"method.name": "scratch"}}}, tmp_path) as queue:
+        assert [run.stage for run in drain(queue)] == ["search"] * 4 + ["confirm"] * 4
+
+
+def test_arms_that_resolve_to_one_run_share_it(tmp_path):
+    with opened(GRID | {"arms": {"all": {}, "one": {"method.beta": 2}}}, tmp_path) as queue:
+        assert len(drain(queue)) == 5
+        assert list(queue.ledger.other_arms.values()) == [["all"]]
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("train.steps=11", "train.steps was 10 in arm default and is now 11"),
+        ("space.method.beta=[1, 7]", "space.method.beta was"),
+        ("space.method.alpha=[0, 1]", "space.method.alpha was not a factor"),
+        ("design=sweep", "design was grid"),
+    ],
+)
+def test_a_change_that_would_mix_runs_is_refused(tmp_path, override, cause):
+    with opened(GRID, tmp_path) as queue:
+        drain(queue)
+    with pytest.raises(InputError, match=cause), opened(GRID, tmp_path, override):
+        pass
+    with opened(GRID, tmp_path, "seeds=2", "space.method.beta=[1, 2, 3, 4, 5, 6]", "train.workers=2") as queue:
+        assert len(drain(queue)) == 7
+
+
+def test_changed_data_is_refused(tmp_path):
+    source = f"data.source={shades(tmp_path / 'data')}"
+    with opened(GRID, tmp_path / "out", source) as queue:
+        drain(queue)
+    shades(tmp_path / "data", seed=1)
+    with pytest.raises(InputError, match=r"content of data\.source"), opened(GRID, tmp_path / "out", source):
+        pass
+
+
+def test_a_run_whose_worker_keeps_dying_fails(tmp_path):
+    with opened(GRID, tmp_path) as queue:
+        first = queue.take()
+        for _ in range(ATTEMPTS - 1):
+            queue.lost(first, "killed")
+            assert queue.take() == first
+        queue.lost(first, "killed")
+        assert "perhaps out of memory: killed" in queue.tables.records[first].error
+        assert queue.take() != first
+
+
+@pytest.mark.parametrize("spared", [0, 1])
+def test_the_study_stops_only_if_the_first_few_all_fail(tmp_path, spared):
+    with opened(GRID, tmp_path) as queue:
+        for number, trial_id in list(enumerate(queue.take() for _ in range(5)))[spared:]:
+            queue.ended(trial_id, f"OutOfMemoryError: tried {number} GiB")
+        assert (queue.fatal is None) == spared
+
+
+def test_halving_stops_the_worse_half_of_ones_own_group(tmp_path):
+    with opened(GRID, tmp_path) as queue:
+        runs, rungs = drain(queue), Rungs()
+    for count, run in enumerate(runs):
+        assert bool(rungs.cutoffs(run)) == (count >= 3)
+        rungs.add(run)
+    assert [falls_short(run, rungs.cutoffs(run)) for run in runs] == [True, True, False, False, False]
+    assert not rungs.cutoffs(runs[0].model_copy(update={"arm": "other"}))
