@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from bootvit.results.status import status
     from bootvit.study.driver import run_study
     from bootvit.study.estimate import plan
+    from bootvit.study.listing import catalogue
     from bootvit.training.api import train
 
-__all__ = ["InputError", "StudyError", "plan", "run_study", "status", "train"]
+__all__ = ["InputError", "StudyError", "catalogue", "plan", "run_study", "status", "train"]
 
 # Imported on first use: `--help` must not wait for torch, and the trainer must not need Ray.
 _HOMES = {
+    "catalogue": "bootvit.study.listing",
     "plan": "bootvit.study.estimate",
     "run_study": "bootvit.study.driver",
     "status": "bootvit.results.status",

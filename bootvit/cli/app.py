@@ -93,6 +93,14 @@ def report(
     print(f"Report: {page}")
 
 
+@app.command("list")
+def list_everything() -> None:
+    """List the shipped studies, the methods, and the networks with their sizes (the paper's Table 2)."""
+    from bootvit.cli.study_display import print_catalogue
+
+    print_catalogue(bootvit.catalogue())
+
+
 def main() -> None:
     try:
         app(prog_name="bootvit")

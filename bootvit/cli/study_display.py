@@ -18,6 +18,7 @@ from bootvit.results.status import Status
 
 if TYPE_CHECKING:
     from bootvit.study.estimate import Plan
+    from bootvit.study.listing import Catalogue
 
 _RUNS_SHOWN = 8
 
@@ -89,3 +90,14 @@ def print_plan(plan: "Plan") -> None:
     console.print(f"{plan.name}: {'at most ' * (plan.design == 'tpe')}{plan.runs} runs, design {plan.design}.", table)
     total = "" if plan.seconds is None else f"About {duration(plan.seconds)} of worker time in all. "
     console.print(total + plan.basis, soft_wrap=True)
+
+
+def print_catalogue(catalogue: "Catalogue") -> None:
+    studies = Table("study", "question", box=box.SIMPLE_HEAD)
+    for name, question in catalogue.studies.items():
+        studies.add_row(name, question)
+    networks = _table("network", "blocks", "width", "heads", "parameters", "FLOPs")
+    for row in catalogue.networks:
+        networks.add_row(row.name, *map(str, row.shape), f"{row.parameters:,}", f"{row.macs / 1e9:.2f} G")
+    note = "Sizes are at 224 px with 10 classes. FLOPs are multiply-accumulates for one image."
+    _console().print(studies, f"Methods: {', '.join(catalogue.methods)}.", networks, note)

@@ -101,10 +101,11 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}\n\n{''.join(traceback.format_exception(error))}"
 
 
-def record_failure(out: Folder, blank: Record, failure: str) -> None:
+def record_failure(out: Folder, blank: Record, failure: str) -> Record:
     """Marks a run as failed and keeps what it had recorded, unless it finished before the error."""
     record = load_record(out, blank.trial_id) or blank.model_copy()
     if not record.finished:
         record.status, record.error = "failed", failure.partition("\n\n")[0][:1000]
         record.save(out)
         run_folder(out, record.trial_id).write("failure.txt", failure.encode())
+    return record

@@ -84,10 +84,11 @@ class Tables:
     def follow(self, trial_id: str) -> None:
         self._followed.add(trial_id)
 
-    def read(self, trial_id: str, follow: bool = True) -> Record | None:
+    def unfollow(self, trial_id: str) -> None:
+        self._followed.discard(trial_id)
+
+    def read(self, trial_id: str) -> Record | None:
         with self._guard:
-            if not follow:
-                self._followed.discard(trial_id)
             if (record := load_record(self.out, trial_id)) is None:
                 return None
             if (row := _trial_row(record)) != self._rows.get(trial_id):
@@ -104,6 +105,7 @@ class Tables:
         return next((record.objective for record in list(self.records.values()) if record.directions), None)
 
     def refresh(self) -> None:
+        start = time.monotonic()
         for trial_id in list(self._followed):
             self.read(trial_id)
         with self._guard:
@@ -111,7 +113,6 @@ class Tables:
                 return
             rows, epochs = ([held[key] for key in sorted(held)] for held in (self._rows, self._epochs))
             records, self._stale = list(self.records.values()), False
-        start = time.monotonic()
         try:
             self._write(rows, epochs, records)
         except OSError:

@@ -15,11 +15,10 @@ from bootvit.errors import InputError
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.study.spec import Study
-from bootvit.study.trial import Placement
+from bootvit.study.trial import Placement, check_output
 from bootvit.training.loop import VERSION
 
 Nodes = list[tuple[Mapping[str, float], int]]  # resources, and how many nodes have them
-MARKER = "visible"
 
 
 def present_nodes() -> Nodes:
@@ -62,8 +61,7 @@ def _inspect_node(version: str, scratch: Folder, sources: list[tuple[DataSetting
     if version != VERSION:
         return f"it has bootvit {VERSION} and the driver has {version}. Install one version everywhere."
     try:
-        if scratch.read(MARKER) is None:
-            return f"it cannot see the output {Folder(scratch.root)}. Give --out a shared folder or a bucket."
+        check_output(scratch)
         for settings, fingerprint in sources:
             if load_source(settings).fingerprint != fingerprint:
                 return f"its data.source {settings.source} differs from the driver's. Copy the same files to it."
@@ -74,7 +72,6 @@ def _inspect_node(version: str, scratch: Folder, sources: list[tuple[DataSetting
 
 def inspect_nodes(placements: Iterable[Placement], scratch: Folder, sources: list[tuple[DataSettings, str]]) -> None:
     """Has each node that could train look at the output and fetch the data, before any run starts."""
-    scratch.write(MARKER, b"")
     inspect, problems = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_inspect_node), []
     pending = {
         f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})": inspect.options(

@@ -22,7 +22,7 @@ from bootvit.study.ledger import Fingerprints, Ledger
 from bootvit.study.queue import Queue
 from bootvit.study.spec import load_study
 from bootvit.study.tpe import most_runs, tpe_runs
-from bootvit.study.trial import Placement
+from bootvit.study.trial import MARKER_FILE, Placement
 from bootvit.study.tuning import work_through
 from bootvit.training.interruption import interruption
 from bootvit_analysis import report
@@ -84,6 +84,7 @@ def _train(queue: Queue, runs: list[Run], address: str | None, deadline: float) 
     out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
     with ExitStack() as stack:
         stack.callback(_discard_scratch, out)
+        scratch.write(MARKER_FILE, b"")
         private = stack.enter_context(connect(address))
         # Tune reuses an actor only for an equal request, so arms of one shape go together.
         groups: dict[Placement, list[str]] = {}

@@ -64,26 +64,26 @@ class Queue:
         fingerprint = self.ledger.fingerprints.of(run.recipe)
         return new_record(run.recipe, fingerprint, arm=self.first_arm[trial_id], stage=run.stage)
 
-    def ended(self, trial_id: str, failure: str | None) -> None:
-        if failure:
-            record_failure(self.tables.out, self.blank_record(trial_id), failure)
-        del self.active[trial_id]
-        if record := self.tables.read(trial_id, follow=False):
-            self.rungs.add(record)
-            if record.status == "failed":
-                self.ledger.failed[trial_id] = record.error or ""
-                self._check_failures(record.error or "")
-
-    def lost(self, trial_id: str, cause: str) -> None:
-        """Its worker died. Pre-emption is not the run's fault, so only deaths without progress count against it."""
+    def ended(self, trial_id: str, failure: str | None = None, death: str = "it left no result") -> None:
+        """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again."""
         record = self.tables.read(trial_id)
-        self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
-        if record and record.finished:
-            self.ended(trial_id, None)
-        elif self._deaths[place] >= ATTEMPTS:
-            self.ended(trial_id, f"Its worker died {ATTEMPTS} times, perhaps out of memory: {cause}")
-        else:
-            self._retries.append(trial_id)
+        if not failure and not (record and record.finished):
+            # Pre-emption is not the run's fault, so only deaths without progress count against it.
+            self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
+            if self._deaths[place] < ATTEMPTS:
+                self._retries.append(trial_id)
+                return
+            failure = f"Its worker died {ATTEMPTS} times, perhaps out of memory: {death}"
+        if failure:
+            record = record_failure(self.tables.out, self.blank_record(trial_id), failure)
+        assert record is not None
+        del self.active[trial_id]
+        self.tables.unfollow(trial_id)
+        self.rungs.add(record)
+        if record.status == "failed":
+            self.tables.read(trial_id)
+            self.ledger.failed[trial_id] = record.error or ""
+            self._check_failures(record.error or "")
 
     def _check_failures(self, latest: str) -> None:
         # By order of starting: runs that fail end sooner than the good ones beside them.

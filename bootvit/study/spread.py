@@ -19,7 +19,7 @@ class RunFailed(Exception):
 
 
 @dataclass
-class _PrivateConfig(TorchConfig):
+class PrivateConfig(TorchConfig):
     meeting_file: str = ""
 
     @property
@@ -30,7 +30,7 @@ class _PrivateConfig(TorchConfig):
 class _PrivateBackend(_TorchBackend):
     """Workers meet in a file. The stock backend's store would listen on every interface."""
 
-    def on_start(self, worker_group: Any, config: _PrivateConfig) -> None:
+    def on_start(self, worker_group: Any, config: PrivateConfig) -> None:
         size, address = len(worker_group), f"file://{config.meeting_file}"
         ray.get([worker_group.execute_single_async(r, _join, config.backend, address, r, size) for r in range(size)])
 
@@ -50,7 +50,7 @@ def run_spread(job: Job) -> str | None:
     place, name = job.placement, f"{job.record.trial_id}-{job.tag}"
     # NCCL refuses two workers on one GPU.
     backend = "nccl" if place.gpus == 1 else "gloo"
-    private = place.rendezvous and _PrivateConfig(backend=backend, meeting_file=f"{place.rendezvous}/{name}")
+    private = place.rendezvous and PrivateConfig(backend=backend, meeting_file=f"{place.rendezvous}/{name}")
     # The few bytes of memory let the driver recognise this reservation, should it be left behind.
     resources = {"CPU": place.cpus, "memory": job.tag} | ({"GPU": place.gpus} if place.gpus else {})
     system, path = job.scratch.locate()

@@ -1,5 +1,6 @@
 """One run inside Ray: in a reused Tune actor, or from there through Ray Train."""
 
+import socket
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,15 +8,16 @@ from typing import Any, Literal
 import torch
 from ray import tune
 
+from bootvit.errors import InputError
 from bootvit.recipe.layers import Layer
 from bootvit.recipe.resolve import resolve
 from bootvit.results.folder import Folder
-from bootvit.results.record import Record, describe_error
+from bootvit.results.record import Record, describe_error, load_record
 from bootvit.study.halving import falls_short
 from bootvit.training.loop import fit
 from bootvit.training.team import Team, WorkerLost
 
-STOP_FILE = "stop"
+MARKER_FILE, STOP_FILE = "visible", "stop"  # in the scratch folder, written by the driver
 _STOP_POLL_SECONDS = 2.0
 
 
@@ -38,6 +40,13 @@ class Job:
     tag: int  # marks the resources that this attempt reserves
 
 
+def check_output(scratch: Folder) -> None:
+    if scratch.read(MARKER_FILE) is None:
+        raise InputError(
+            f"{socket.gethostname()} cannot see the output {Folder(scratch.root)}. Use a shared folder or a bucket."
+        )
+
+
 def run_job(job: Job, team: Team) -> str | None:
     """Trains, and returns the cause if the run failed. The loss of a fellow worker is raised, to be retried."""
     torch.set_num_threads(job.placement.cpus)
@@ -50,7 +59,12 @@ def run_job(job: Job, team: Team) -> str | None:
         return "prune" if falls_short(record, job.cutoffs) else "pause" if stopping else None
 
     try:
-        fit(resolve(Layer("", job.values)), job.record, job.out, team, watch)
+        # A node that joined after the first inspection would otherwise train into a folder of its own.
+        check_output(job.scratch)
+        if not ((stored := load_record(job.out, job.record.trial_id)) and stored.finished):
+            # Ray may leave a GPU visible to a worker that has not booked it.
+            device = {} if job.placement.gpus else {"train.device": "cpu"}
+            fit(resolve(Layer("", job.values | device)), job.record, job.out, team, watch)
     except WorkerLost:
         raise
     except Exception as error:

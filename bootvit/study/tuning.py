@@ -94,7 +94,7 @@ class _Outcomes(tune.Callback):
         self.dispatcher.queue.ended(self.dispatcher.land(trial), trial.last_result["failure"])
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
-        self.dispatcher.queue.lost(self.dispatcher.land(trial), str(trial.get_error() or trial.get_pickled_error()))
+        self.dispatcher.queue.ended(self.dispatcher.land(trial), death=str(trial.get_error()))
 
 
 class _Stopper(tune.Stopper):

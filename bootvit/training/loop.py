@@ -24,7 +24,7 @@ from bootvit.training.learner import Learner
 from bootvit.training.team import Team
 
 VERSION = version("bootvit")
-RECORD_SECONDS = 2.0
+RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
 # Sees the record after each step. "pause" saves a checkpoint and returns; "prune" ends the run for good.
 Watch = Callable[[Record], Literal["pause", "prune"] | None]
 
@@ -66,6 +66,12 @@ def _is_due(times: int, epoch: int, epochs: int) -> bool:
     return (epoch + 1) * times // epochs > epoch * times // epochs
 
 
+def _next_save(begun: float, least: float) -> float:
+    """When to save again, so that saving takes at most 2 % of the time."""
+    now = time.perf_counter()
+    return now + max(least, 50 * (now - begun))
+
+
 def _describe(learner: Learner) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "steps": learner.steps,
@@ -95,21 +101,25 @@ def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -
         record.checkpoint_step, tally = record.step, _Epoch.restored(state["epoch"], learner.device)
 
     def write_record() -> float:
-        record.seconds = time.perf_counter() - started
+        begun = time.perf_counter()
+        record.seconds = begun - started
         if team.leads:
             record.save(out)
-        return time.perf_counter() + RECORD_SECONDS
+        return _next_save(begun, RECORD_SECONDS)
 
     def write_checkpoint() -> float:
         begun = time.perf_counter()
         if team.leads:
             progress = {"step": record.step, "history": record.history, "seconds": begun - started}
             save_checkpoint(folder, learner, progress | {"epoch": tally.state()})
-        record.checkpoint_step, now = record.step, time.perf_counter()
-        return now + (max(10, 50 * (now - begun)) if every is None else every)
+        record.checkpoint_step = record.step
+        return next_checkpoint(begun)
 
-    every = settings.checkpoint_seconds
-    record_due, checkpoint_due = write_record(), time.perf_counter() + (10 if every is None else every)
+    def next_checkpoint(begun: float) -> float:
+        asked = settings.checkpoint_seconds
+        return _next_save(begun, CHECKPOINT_SECONDS) if asked is None else time.perf_counter() + asked
+
+    record_due, checkpoint_due = write_record(), next_checkpoint(time.perf_counter())
     while record.status == "running":
         epoch, first = divmod(record.step, task.steps_per_epoch)
         mark = time.perf_counter()

@@ -29,12 +29,12 @@ from helpers import (
 )
 
 RAY = str(Path(sys.executable).with_name("ray"))
+NODE = Path(__file__).with_name("node.py")
 
 
 class Cluster:
     def __init__(self, stack, home):
         self.stack, self.home, self.address = stack, home, f"127.0.0.1:{free_port()}"
-        self.ports = iter(range(20000, 30000, 200))
 
     @contextmanager
     def _node(self, command):
@@ -47,19 +47,19 @@ class Cluster:
             finally:
                 self.kill(node)
 
-    def add(self, *options, prefix=()):
-        first = next(self.ports)
-        common = [
-            "--block",
-            "--disable-usage-stats",
-            "--object-store-memory=100000000",
-            "--dashboard-agent-listen-port=0",
+    def add_head(self):
+        options = [
+            f"--port={self.address.partition(':')[2]}",
+            "--num-cpus=0",
+            "--num-gpus=0",
+            "--include-dashboard=false",
         ]
-        ports = [f"--min-worker-port={first}", f"--max-worker-port={first + 199}"]
-        return self.stack.enter_context(self._node([*prefix, RAY, "start", *common, *ports, *options]))
+        self.stack.enter_context(
+            self._node([RAY, "start", "--head", "--block", "--object-store-memory=100000000", *options])
+        )
 
-    def add_worker(self, prefix=()):
-        return self.add(f"--address={self.address}", "--num-cpus=1", "--num-gpus=0", prefix=prefix)
+    def add_worker(self, prefix=(), cpus=1, gpus=0):
+        return self.stack.enter_context(self._node([*prefix, sys.executable, NODE, self.address, cpus, gpus]))
 
     def kill(self, node):
         if node.poll() is None:
@@ -94,8 +94,7 @@ def cluster(monkeypatch):
         for name, value in (private | quick | own).items():
             monkeypatch.setenv(name, value)
         cluster = Cluster(stack, home)
-        port = cluster.address.partition(":")[2]
-        cluster.add("--head", f"--port={port}", "--num-cpus=0", "--num-gpus=0", "--include-dashboard=false")
+        cluster.add_head()
         yield cluster
 
 
@@ -138,7 +137,7 @@ def test_nodes_that_cannot_see_the_data_or_the_output_are_named(tmp_path, cluste
 
 def test_small_runs_share_a_gpu(tmp_path, cluster):
     """The GPU is only declared, so this tests the booking and the runs train on the CPU."""
-    node = cluster.add(f"--address={cluster.address}", "--num-cpus=4", "--num-gpus=1")
+    node = cluster.add_worker(cpus=4, gpus=1)
     path, most = study_file(tmp_path, seeds=6, gpus=0.5), 0
     with started([*BOOTVIT, "study", path, "--address", cluster.address, "--out", tmp_path / "out"]) as driver:
 

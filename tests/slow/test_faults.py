@@ -124,8 +124,8 @@ def test_a_time_budget_pauses_the_study(tmp_path):
     assert all(record["status"] == "running" and record["checkpoint_step"] == record["step"] > 0 for record in paused)
 
 
-# A position table of 16 million tokens by 2**17 channels: 8 TB, which no allocator grants.
-TOO_LARGE = {"data.image_size": 4096, "model.patch": 1, "model.width": 2**17}
+# A position table of 16 million tokens by 2**22 channels is larger than the address space.
+TOO_LARGE = {"data.image_size": 4096, "model.patch": 1, "model.width": 2**22}
 
 
 def test_out_of_memory_fails_the_run_and_the_study_goes_on(tmp_path):

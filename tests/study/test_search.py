@@ -113,9 +113,9 @@ def test_a_run_whose_worker_keeps_dying_fails(tmp_path):
     with opened(GRID, tmp_path) as queue:
         first = queue.take()
         for _ in range(ATTEMPTS - 1):
-            queue.lost(first, "killed")
+            queue.ended(first, death="killed")
             assert queue.take() == first
-        queue.lost(first, "killed")
+        queue.ended(first, death="killed")
         assert "perhaps out of memory: killed" in queue.tables.records[first].error
         assert queue.take() != first
 

@@ -122,6 +122,11 @@ def test_plan_counts_and_times(tmp_path):
     )
 
 
+def test_the_list_has_every_study_and_table_2():
+    listed = cli("list").stdout
+    assert all(name in listed for name in [*shipped_studies(), "shared", "6,276,394", "25,054,410", "4.60 G"])
+
+
 def test_the_cluster_file():
     config = prepare_config(yaml.safe_load(Path(__file__).parents[2].joinpath("cluster.yaml").read_text()))
     validate_config(config)

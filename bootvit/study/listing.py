@@ -1,0 +1,46 @@
+"""What there is to choose from: `bootvit.catalogue`."""
+
+from typing import NamedTuple, get_args
+
+import torch
+
+from bootvit.methods import METHODS
+from bootvit.models.agent import AgentKind
+from bootvit.models.settings import MODELS
+from bootvit.recipe.resolve import load_recipe
+from bootvit.study.spec import shipped_studies
+from bootvit.training.cost import count_macs, count_parameters
+from bootvit.training.learner import build_method
+
+
+class Network(NamedTuple):
+    name: str
+    shape: tuple[int, int, int]  # blocks, width, heads
+    parameters: int
+    macs: int
+
+
+class Catalogue(NamedTuple):
+    studies: dict[str, str]  # the question that each asks
+    methods: list[str]
+    networks: list[Network]
+
+
+def _network(name: str, model: str, method: dict[str, str]) -> Network:
+    recipe = load_recipe({"data.source": "cifar10", "model.name": model, "method": method})
+    shape, side = (recipe.model.depth, recipe.model.width, recipe.model.heads), recipe.data.image_size
+    with torch.device("meta"):
+        network = build_method(recipe, 10).networks()[""]
+        return Network(name, shape, count_parameters(network), count_macs(network, torch.empty(1, 3, side, side)))
+
+
+def catalogue() -> Catalogue:
+    headers = {name: path.read_text("utf-8").partition("\n")[0] for name, path in shipped_studies().items()}
+    networks = []
+    for model in MODELS:
+        networks.append(_network(model, model, {"name": "scratch"}))
+        for kind in get_args(AgentKind):
+            networks.append(_network(f"{model}: {kind} agent", model, {"name": "agent", "agent": kind}))
+    return Catalogue(
+        {name: line.removeprefix("# Question: ") for name, line in headers.items()}, list(METHODS), networks
+    )
