@@ -54,7 +54,8 @@ def busy():
     available = sum(end - first for end in ends[-CORES:])
     print(
         f"24 runs of {statistics.fmean(record.seconds for record in records):.1f} s: cores spend "
-        f"{sum(training) / available:.1%} on training steps once started, {sum(training) / CORES / wall:.1%} of the whole call"
+        f"{sum(training) / available:.1%} on training steps once started, "
+        f"{sum(training) / CORES / wall:.1%} of the whole call"
     )
 
 
@@ -70,7 +71,8 @@ def scale():
     for low, high in ((200, 1100), (1100, 2000)):
         (n0, _, rss0), (n1, _, rss1) = (min(samples, key=lambda sample: abs(sample[0] - n)) for n in (low, high))
         print(
-            f"runs {low} to {high}: the driver grows by {(rss1 - rss0) / (n1 - n0) / 1024:.0f} KiB a run, to {rss1 / 2**20:.0f} MiB"
+            f"runs {low} to {high}: the driver grows by {(rss1 - rss0) / (n1 - n0) / 1024:.0f} KiB a run, "
+            f"to {rss1 / 2**20:.0f} MiB"
         )
     print(f"2,000 runs and their report: {wall:.0f} s")
 

@@ -128,6 +128,16 @@ def descendants(pid, title=""):
     return found
 
 
+def kill_driver(driver):
+    """kill -9. Returns the processes that must end with it, and ends Ray's agents, which would idle for a minute."""
+    family, agents = descendants(driver.pid), descendants(driver.pid, "Agent")
+    driver.kill()
+    for agent in agents:
+        with suppress(psutil.Error):
+            agent.kill()
+    return family
+
+
 def require(*programs):
     if missing := [program for program in programs if not shutil.which(program)]:
         pytest.skip(f"needs {', '.join(missing)}")

@@ -118,6 +118,8 @@ def _choose_metric(trials: pd.DataFrame, asked: str | None, directions: dict[str
     if "version" in trials:  # bootvit's own, with every run failed before it could start
         trials[usual[0]] = np.nan
         return usual[0]
+    if not numeric:
+        raise InputError(f"{where}: no column holds plain numbers. Start the table with one line of column names.")
     raise InputError(
         f"{where}: it is not clear which column is the result. Name it with --metric. {suggest('', numeric)}"
     )

@@ -20,7 +20,8 @@ _STATUSES = {
     "pruned": "pruned",
     "diverged": "diverged",
 }
-_MISSING = ["", "nan", "NaN", "NA", "N/A", "#N/A", "<NA>"]  # but not "None": it is a common choice
+_KNOWN_NAMES = re.compile(r"^(config[./]|(arm|seed|status|state|(val|test)_accuracy)$)", re.IGNORECASE)
+_MISSING = ["", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "<NA>"]  # but not "None": it is a common choice
 
 
 @dataclass
@@ -57,7 +58,7 @@ def read_source(place: str | Path | pd.DataFrame) -> Source:
 
 def _read_csv(content: bytes, where: str) -> pd.DataFrame:
     try:
-        text = content.decode("utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         header = text.lstrip().partition("\n")[0]
         separator = max(",;\t", key=header.count)
         names = [name.strip() for name in next(csv.reader([header], delimiter=separator), []) if name.strip()]
@@ -72,27 +73,29 @@ def _read_csv(content: bytes, where: str) -> pd.DataFrame:
             low_memory=False,
         )
     except (ValueError, csv.Error) as error:
-        raise InputError(f"{where} is not a readable table ({error}). Save it as UTF-8 CSV or as Parquet.") from None
+        raise InputError(
+            f"{where} is not a readable table ({str(error).strip()}). Save it as UTF-8 CSV or as Parquet."
+        ) from None
     if not isinstance(table.index, pd.RangeIndex):
         raise InputError(f"{where}: its rows have more cells than its first line. Start it with the column names.")
     return table
 
 
 def _rename(name: object) -> str:
-    text = str(name).strip()
+    text = re.sub(_KNOWN_NAMES, lambda known: known[0].lower(), str(name).strip())
     if text.startswith("config/"):  # Ray Tune
         return text.replace("/", ".")
     return re.sub("^params_", "config.", text)  # Optuna
 
 
-def _tidy(values: pd.Series, where: str) -> pd.Series:
+def _tidy(values: pd.Series, source: Source) -> pd.Series:
     """Lists become text, so that they can be grouped. A column of numbers with a stray word is refused."""
     if pd.api.types.is_numeric_dtype(values):
         return values
     values = values.astype(object).map(lambda v: v if isinstance(v, bool | int | float) else str(v).strip(), "ignore")
     if any(isinstance(value, bool) for value in values):
         return values
-    numbers = pd.to_numeric(values, errors="coerce")
+    where, numbers = source.name, pd.to_numeric(values, errors="coerce")
     words = values[values.notna() & numbers.isna()]
     if words.empty:
         return values.astype(float)
@@ -100,6 +103,8 @@ def _tidy(values: pd.Series, where: str) -> pd.Series:
         raise InputError(f"{where}: {values.name} holds {commas.iloc[0]}. Write numbers with a decimal point.")
     if numbers.nunique() > 8:
         raise InputError(f"{where}: {values.name} holds {words.iloc[0]!r} among its numbers. Correct or empty it.")
+    if numbers.notna().any():
+        source.notes.append(f"{values.name} holds {words.iloc[0]!r} among numbers, so its values count as categories.")
     return values.map(str, "ignore")
 
 
@@ -110,7 +115,7 @@ def _standardise(source: Source) -> Source:
         raise InputError(f"{source.name}: the column {trials.columns[trials.columns.duplicated()][0]} appears twice.")
     if not source.metadata:
         for name in [name for name in trials if name.startswith("config.")]:
-            trials[name] = _tidy(trials[name], source.name)
+            trials[name] = _tidy(trials[name], source)
     seeds = [name for name in trials if re.search(r"(^|[._])(seed|random_state)$", name)]
     trials = trials.assign(seed=trials["seed" if "seed" in seeds else seeds[0]] if seeds else None)
     trials = trials.drop(columns=[name for name in seeds if name.startswith("config.")])

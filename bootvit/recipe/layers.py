@@ -61,9 +61,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
         content = _parse(Path(path).expanduser().read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a YAML file.") from None
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path}: expected lines of the form `key: value`.")
-    return content or {}
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds no settings. Write them as lines of the form `key: value`.")
+    return content
 
 
 def flatten(tree: Mapping[str, Any], origin: str, prefix: str = "") -> dict[str, Any]:

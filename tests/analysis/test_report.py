@@ -142,7 +142,14 @@ def test_a_tune_table():
 
 
 @pytest.mark.parametrize(
-    "options", [{"sep": ";"}, {"sep": "\t"}, {"encoding": "utf-8-sig", "lineterminator": "\r\n"}, {"quoting": 1}]
+    "options",
+    [
+        {"sep": ";"},
+        {"sep": "\t"},
+        {"encoding": "utf-8-sig", "lineterminator": "\r\n"},
+        {"quoting": 1},
+        {"lineterminator": "\r"},
+    ],
 )
 def test_tables_as_spreadsheets_save_them(tmp_path, options):
     table = noisy_study(gated, 0, settings=4)
@@ -158,6 +165,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, options):
         ("config.x,a,b\n1,2,3", "Name it with --metric"),
         ("config.x,val_accuracy,val_accuracy\n1,2,3", "appears twice"),
         ("status,val_accuracy\nodd,2", "status 'odd' is unknown"),
+        ("My runs,\nconfig.x,val_accuracy\n1,2", "one line of column names"),
         ("", "not a readable table"),
     ],
 )

@@ -10,7 +10,7 @@ from pyarrow import fs
 import bootvit
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
-from helpers import BOOTVIT, cli, descendants, free_port, started, wait_for
+from helpers import BOOTVIT, cli, free_port, kill_driver, started, wait_for
 
 
 @pytest.fixture
@@ -35,8 +35,7 @@ def test_a_killed_study_on_a_bucket_waits_out_the_lease(tmp_path, bucket, long_s
         wait_for(lambda: (Folder.at(bucket) / "runs").names())
         with pytest.raises(bootvit.InputError, match="another driver"), hold(Folder.at(bucket)):
             pass
-        family = descendants(driver.pid)
-        driver.kill()
+        family = kill_driver(driver)
     psutil.wait_procs(family, 5)
     assert "Report: s3://results/study/report/report.html" in cli("study", long_study, "--out", bucket).stdout
     status = bootvit.status(bucket)

@@ -16,6 +16,7 @@ from helpers import (
     cli,
     descendants,
     in_namespace,
+    kill_driver,
     records,
     started,
     study_file,
@@ -34,12 +35,11 @@ def test_the_driver_is_killed_again_and_again(tmp_path, long_study, assert_unbro
     for moment in ("start-up", "mid-run", "after a run"):
         with started([*BOOTVIT, "study", long_study, "--out", out]) as driver:
             if moment == "start-up":
-                wait_for(lambda: descendants(driver.pid, "raylet"))
+                wait_for(lambda: descendants(driver.pid, "DashboardAgent"))
             else:
                 wait_for(lambda moment=moment: under_way(out) if moment == "mid-run" else finished(out))
-            family = descendants(driver.pid)
-            driver.kill()
-        _, alive = psutil.wait_procs(family, 90)
+            family = kill_driver(driver)
+        _, alive = psutil.wait_procs(family, 30)
         assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
         kept |= finished(out)
     for name in ("trials.parquet", "optuna.journal"):  # all but the records is disposable
