@@ -8,6 +8,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis import tables
 from bootvit_analysis.comparison import arms_layout, by_value, compare
 from bootvit_analysis.early import early_ranking
@@ -20,7 +21,7 @@ from bootvit_analysis.figures.style import STYLE
 from bootvit_analysis.formats import Table
 from bootvit_analysis.layout import Slice
 from bootvit_analysis.ranking import Setting, ranked
-from bootvit_analysis.results import CONDITION, Results, column, condition_label
+from bootvit_analysis.results import FRACTION, Results, column
 from bootvit_analysis.sobol import Sensitivity, sensitivity
 
 Section = Literal["comparison", "sensitivity", "runs", "best", "checks"]
@@ -91,7 +92,7 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     runs = results.select(arm, stage="search")
     keys = results.varied(runs)
     # An arm that differs only by what the tables already set side by side has no more to show.
-    searched = set(keys) - {CONDITION, "data.source"}
+    searched = set(keys) - set(CONDITIONS)
     if suffix and not searched:
         return
     fit = analysis.sensitivity[arm] = sensitivity(results, arm)
@@ -108,10 +109,10 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     if len(fit.interactions):
         table = tables.interactions_table(results, f"The strongest interactions{of}", fit)
         analysis.add("sensitivity", f"interactions{suffix}", table)
-    if searched and CONDITION in keys and results.conditions()[0]:
-        ran = [where for where in results.conditions() if (runs[column(CONDITION)] == where[CONDITION]).any()]
-        fits = analysis.by_fraction[arm] = {where[CONDITION]: sensitivity(results, arm, where) for where in ran}
-        labelled = {condition_label(fraction): within for fraction, within in fits.items()}
+    if searched and FRACTION in keys and (fractions := results.conditions([FRACTION]))[0]:
+        ran = [where for where in fractions if (runs[column(FRACTION)] == where[FRACTION]).any()]
+        fits = analysis.by_fraction[arm] = {where[FRACTION]: sensitivity(results, arm, where) for where in ran}
+        labelled = {results.label({FRACTION: fraction}): within for fraction, within in fits.items()}
         table = tables.indices_table(results, f"Sensitivity{of} within each data fraction", labelled)
         analysis.add("sensitivity", f"sensitivity_by_fraction{suffix}", table)
     caption = f"Every run{of} against each factor, as measured."

@@ -1,16 +1,14 @@
 """Draws a table from its layout: means with intervals, paired gains, costs and published figures."""
 
-from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
 
-from bootvit_analysis.factors import show
 from bootvit_analysis.formats import Table
 from bootvit_analysis.intervals import Estimate, by_seed, estimate, paired_gain
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.ranking import ranked
-from bootvit_analysis.results import CONDITION, Results, column, condition_label
+from bootvit_analysis.results import Results, column
 
 _COSTS = {"parameters": "parameters", "flops": "macs", "time": "seconds"}
 
@@ -28,9 +26,7 @@ def _time(seconds: float) -> str:
 def by_value(results: Results, key: str) -> list[Slice]:
     """A slice for each value of a recipe key, those declared but not yet run included."""
     levels = dict.fromkeys([*results.space.get(key, {}).get("choices", []), *results.levels(key)])
-    labels = [PurePath(level).name if key == "data.source" else show(level) for level in levels]
-    labels = labels if len(set(labels)) == len(labels) else [str(level) for level in levels]
-    return [Slice(label=label, where={key: level}) for label, level in zip(labels, levels, strict=True)]
+    return [Slice(label=results.level_label(key, level), where={key: level}) for level in levels]
 
 
 def arms_layout(results: Results) -> TableLayout:
@@ -41,10 +37,7 @@ def arms_layout(results: Results) -> TableLayout:
         runs = results.completed(results.select(arm), agent)
         if len(runs) and not runs[agent].equals(runs[results.metric]):
             rows.append(Row(label=f"{arm}: its agent", arm=arm, network="agent"))
-    columns = [
-        Slice(label=condition_label(where[CONDITION]) if where else results.metric, where=where)
-        for where in results.conditions()
-    ]
+    columns = [Slice(label=results.label(where) or results.metric, where=where) for where in results.conditions()]
     return TableLayout(title="The arms", rows=rows, columns=columns)
 
 
@@ -125,12 +118,17 @@ def compare(results: Results, layout: TableLayout) -> Table:
     text = pd.DataFrame([[cell for _, cell in line] for line in shown], columns=[heading for heading, _ in shown[0]])
     table = pd.DataFrame(data)
     return Table(
-        layout.title, _caption(table, metric), text.loc[:, (text != "").any().to_numpy()], table, len(notes) + 1
+        layout.title,
+        _caption(results, table, metric),
+        text.loc[:, (text != "").any().to_numpy()],
+        table,
+        len(notes) + 1,
     )
 
 
-def _caption(data: pd.DataFrame, metric: str) -> str:
-    sentences = [f"{metric}: the mean over n seeds, ± its 95 % interval."]
+def _caption(results: Results, data: pd.DataFrame, metric: str) -> str:
+    sources = " and ".join(results.level_label("data.source", level) for level in results.levels("data.source"))
+    sentences = [f"{metric}{sources and f' on {sources}'}: the mean over n seeds, ± its 95 % interval."]
     if data.empty:
         return sentences[0]
     if (data["settings"] > 1).any():
@@ -143,6 +141,6 @@ def _caption(data: pd.DataFrame, metric: str) -> str:
             sentences.append("No difference is shown, because these runs do not follow the paper's recipe.")
     if data["macs"].notna().any():
         sentences.append(
-            "Costs are of the first column that ran. FLOPs are multiply-accumulates for one image; time is one run's."
+            "FLOPs are multiply-accumulates for one image and time is a run's, in the first column that ran."
         )
     return " ".join(sentences)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bootvit_analysis.analysis import Analysis
 from bootvit_analysis.ranking import at_edge
-from bootvit_analysis.results import condition_label
+from bootvit_analysis.results import FRACTION
 from bootvit_analysis.sobol import Sensitivity
 
 SAFE_CORRELATION = 0.7
@@ -52,7 +52,8 @@ def _gains(analysis: Analysis) -> Iterator[str]:
             interval = f"{cell.gain_low:+.{digits}f} to {cell.gain_high:+.{digits}f}"
             doubt = f" (95 % interval {interval}, {cell.gain_n} paired seeds)"
             doubt += ", which could be seed noise" * bool(cell.gain_low <= 0 <= cell.gain_high)
-        yield f"{cell.row}{place}{',' * bool(mean)}{mean} scores {cell.mean:.{digits}f}, {size} {cell.baseline}{doubt}."
+        name = cell.row if cell.row == cell.arm or not cell.arm else f"{cell.row} ({cell.arm})"
+        yield f"{name}{place}{',' * bool(mean)}{mean} scores {cell.mean:.{digits}f}, {size} {cell.baseline}{doubt}."
     if len(gains) > _GAINS_SHOWN:
         yield f"The first table has the other {len(gains) - _GAINS_SHOWN} gains."
 
@@ -83,7 +84,7 @@ def _factors(analysis: Analysis) -> Iterator[str]:
         yield f"No sensitivity can be estimated: {reasons.iloc[0]}."
     for fraction, within in analysis.by_fraction.get(arm, {}).items():
         if (within.indices["verdict"] == "matters").any():
-            yield f"Within {condition_label(fraction)}, {_verdicts(within, results.digits)}."
+            yield f"Within {results.label({FRACTION: fraction})}, {_verdicts(within, results.digits)}."
     if fit.seed_sd is not None:
         yield f"The seed alone moves {results.metric} by {fit.seed_sd:.{results.digits}f} (standard deviation)."
     elif fit.residual_sd is not None:

@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from bootvit.results.record import PLACEMENT
+from bootvit.results.record import CONDITIONS, PLACEMENT
 from bootvit_analysis.factors import show
 from bootvit_analysis.intervals import Estimate, by_seed, estimate
-from bootvit_analysis.results import CONDITION, Results, column
+from bootvit_analysis.results import Results, column
 
 EDGE = 0.05  # of a factor's range
 
@@ -50,7 +50,9 @@ def ranked(results: Results, arm: str | None, where: dict[str, Any], count: int)
 def at_edge(results: Results, setting: Setting) -> list[str]:
     """The factors whose best value may lie outside the range that was tried."""
     runs = results.select(setting.arm)
-    factors = [results.factor(key, runs) for key in results.varied(runs) if key in setting.values and key != CONDITION]
+    factors = [
+        results.factor(key, runs) for key in results.varied(runs) if key in setting.values and key not in CONDITIONS
+    ]
     return [
         factor.name
         for factor in factors

@@ -1,26 +1,25 @@
 """Results, read and ready to analyse."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
+from pathlib import PurePath
 from typing import Any, Literal
 
 import pandas as pd
 
-from bootvit_analysis.factors import Factor, is_number
+from bootvit.results.record import CONDITIONS
+from bootvit_analysis.factors import Factor, is_number, show
 from bootvit_analysis.layout import Layout
 
-CONDITION = "data.fraction"  # swamps the other factors, so runs are compared within each of its values
+FRACTION = "data.fraction"
 MAX_CONDITIONS = 8
 Direction = Literal["max", "min"]
 
 
 def column(key: str) -> str:
     return f"config.{key}"
-
-
-def condition_label(fraction: float) -> str:
-    return f"{100 * fraction:.3g} % of the data"
 
 
 @dataclass
@@ -58,11 +57,22 @@ class Results:
         values = self.trials.get(column(key), pd.Series()).dropna().unique().tolist()
         return sorted(values, key=None if all(map(is_number, values)) else str)
 
-    def conditions(self) -> list[dict[str, Any]]:
-        """A `where` for each data fraction, or a single empty one."""
-        levels = self.levels(CONDITION)
-        listed = len(levels) <= MAX_CONDITIONS and "low" not in self.space.get(CONDITION, {})
-        return [{CONDITION: level} for level in levels] if listed and len(levels) > 1 else [{}]
+    def conditions(self, keys: Sequence[str] = CONDITIONS) -> list[dict[str, Any]]:
+        """A `where` for each data set and fraction that ran, or a single empty one. A range has too many values."""
+        listed = [
+            key for key in keys if 1 < len(self.levels(key)) <= MAX_CONDITIONS and "low" not in self.space.get(key, {})
+        ]
+        every = (dict(zip(listed, values, strict=True)) for values in product(*map(self.levels, listed)))
+        return [where for where in every if not where or len(self.select(where=where))] or [{}]
+
+    def label(self, where: Mapping[str, Any]) -> str:
+        return ", ".join(self.level_label(key, value, long=True) for key, value in where.items())
+
+    def level_label(self, key: str, value: Any, long: bool = False) -> str:
+        if key == FRACTION and long and is_number(value):
+            return f"{100 * value:.3g} % of the data"
+        shorten = (lambda path: PurePath(str(path)).name) if key == "data.source" else show
+        return str(value) if list(map(shorten, self.levels(key))).count(shorten(value)) > 1 else shorten(value)
 
     def varied(self, runs: pd.DataFrame) -> list[str]:
         return [key for key in self.factors if runs[column(key)].nunique() > 1]

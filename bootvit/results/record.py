@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
 # Recipe keys that decide where a run trains and what is logged, never what it learns.
 PLACEMENT = frozenset({"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"})
+# Runs are ranked and compared only within one value of each: a search would just pick the most or the easiest data.
+CONDITIONS = ("data.source", "data.fraction")
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
 
 

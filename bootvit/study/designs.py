@@ -42,11 +42,15 @@ def sobol_points(space: Space, count: int) -> list[Point]:
     return [{key: factor.from_optuna(values[key]) for key, factor in space.items()} for values in drawn]
 
 
+def combinations(space: Space) -> list[Point]:
+    return [dict(zip(space, values, strict=True)) for values in product(*(f.levels() for f in space.values()))]
+
+
 def points(study: Study) -> list[Point]:
     """Under tpe these are stand-ins, to check the space and to estimate the cost."""
     space = study.space
     if study.settings.design == "grid":
-        return [dict(zip(space, values, strict=True)) for values in product(*(f.levels() for f in space.values()))]
+        return combinations(space)
     if study.settings.design == "sweep":
         return [{}, *({key: value} for key, factor in space.items() for value in factor.levels())]
     return sobol_points(space, study.settings.trials)

@@ -4,8 +4,7 @@ import statistics
 from collections import defaultdict
 from typing import Any
 
-from bootvit.results.record import Record
-from bootvit.study.spec import CONDITION
+from bootvit.results.record import CONDITIONS, Record
 
 RUNGS = (0.125, 0.25, 0.5)  # shares of a run's budget
 MIN_PEERS = 3
@@ -27,17 +26,21 @@ def falls_short(record: Record, cutoffs: dict[float, float]) -> bool:
     return any(score < cutoffs[rung] for rung, score in _scores(record).items() if rung in cutoffs)
 
 
+def _group(record: Record) -> tuple[Any, ...]:
+    return record.arm, *(record.config[key] for key in CONDITIONS)
+
+
 class Rungs:
-    """What finished runs scored at each rung. Runs compete only within their arm and data fraction."""
+    """What finished runs scored at each rung. Runs compete only within their arm, data set and fraction."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, Any], dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._seen: dict[tuple[Any, ...], dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, record: Record) -> None:
         if record.finished and record.stage == "search":
             for rung, score in _scores(record).items():
-                self._seen[record.arm, record.config[CONDITION]][rung].append(score)
+                self._seen[_group(record)][rung].append(score)
 
     def cutoffs(self, record: Record) -> dict[float, float]:
-        seen = self._seen[record.arm, record.config[CONDITION]] if record.stage == "search" else {}
+        seen = self._seen[_group(record)] if record.stage == "search" else {}
         return {rung: statistics.median(scores) for rung, scores in seen.items() if len(scores) >= MIN_PEERS}

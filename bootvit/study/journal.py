@@ -11,10 +11,9 @@ from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from bootvit.results.record import Record
+from bootvit.results.record import CONDITIONS, Record
 from bootvit.study.ledger import Ledger
 from bootvit.study.space import Choices, Factor
-from bootvit.study.spec import CONDITION
 from bootvit.study.tpe import mean_score
 
 JOURNAL = "optuna.journal"
@@ -62,13 +61,13 @@ def _contains(distribution: Any, value: Any) -> bool:
 def write_journal(ledger: Ledger) -> None:
     """One Optuna study for each arm, and under tpe for each fraction. A trial is a setting's mean over seeds."""
     space = {key: _shown_as(factor) for key, factor in ledger.study.space.items()}
-    by_condition = ledger.study.settings.design == "tpe" and CONDITION in space
+    conditions = [key for key in CONDITIONS if key in space and ledger.study.settings.design == "tpe"]
     studies: dict[str, dict[tuple[Any, ...], list[Record]]] = defaultdict(lambda: defaultdict(list))
     directions = ["max"]
     for record in sorted(ledger.tables.records.values(), key=lambda record: record.queued):
         directions = list(record.directions.values()) or directions
         for arm in [record.arm, *ledger.other_arms.get(record.trial_id, [])] if record.stage == "search" else []:
-            name = f"{arm}, {CONDITION}={record.config[CONDITION]}" if by_condition else arm
+            name = ", ".join([arm, *(f"{key}={record.config[key]}" for key in conditions)])
             studies[name][tuple(record.config[key] for key in space)].append(record)
     lines = _Lines()
     storage = JournalStorage(lines)

@@ -13,12 +13,12 @@ from bootvit.errors import InputError, suggest
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
 from bootvit.recipe.resolve import explain, resolve, typed
 from bootvit.recipe.schema import Recipe, recipe_keys
+from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
-from bootvit.study.space import Choices, Range, Space, parse_space
+from bootvit.study.space import Range, Space, parse_space
 
 MAX_RUNS = 100_000
 MAX_SEEDS = 1000  # also where the fresh seeds of a confirmation start
-CONDITION = "data.fraction"  # tuned within, never searched: a search would only pick the most data
 Point = dict[str, Any]
 
 
@@ -142,11 +142,11 @@ def _check_design(study: Study) -> None:
                 f"{study.origin}space.{key} is a range, but a grid needs values. "
                 "List them, add `points: 5` to the range, or use design sobol."
             )
-    if design == "tpe" and (condition := space.get(CONDITION)):
-        if not isinstance(condition, Choices):
-            raise InputError(f"{study.origin}space.{CONDITION}: tpe tunes within each fraction. List the fractions.")
-        if trials < len(condition.choices):
-            raise InputError(f"{study.origin}trials is {trials}, too few for one at each data fraction. Raise it.")
+    if design == "tpe":
+        if isinstance(space.get("data.fraction"), Range):
+            raise InputError(f"{study.origin}space.data.fraction: tpe tunes within each fraction. List the fractions.")
+        if trials < math.prod(len(space[key].levels()) for key in CONDITIONS if key in space):
+            raise InputError(f"{study.origin}trials is {trials}, too few for each data set and fraction. Raise it.")
     sizes = [len(factor.levels()) for factor in space.values()]
     points = {"grid": math.prod(sizes), "sweep": 1 + sum(sizes)}.get(design, trials)
     if (runs := points * study.settings.seeds * len(study.arms)) > MAX_RUNS:

@@ -9,11 +9,11 @@ from optuna.samplers import TPESampler
 from optuna.trial import TrialState
 
 from bootvit.errors import InputError
-from bootvit.results.record import Record
-from bootvit.study.designs import Run, ask, sobol_points
+from bootvit.results.record import CONDITIONS, Record
+from bootvit.study.designs import Run, ask, combinations, sobol_points
 from bootvit.study.ledger import Ledger
 from bootvit.study.space import Space
-from bootvit.study.spec import CONDITION, Point, Study
+from bootvit.study.spec import Point, Study
 
 _PROBES = 16
 
@@ -93,10 +93,9 @@ class _Search:
 
 
 def _searches(study: Study, arm: str) -> list[tuple[Space, Point, int]]:
-    """The arm's trials, dealt among its data fractions. With nothing left to vary there is one setting."""
+    """The arm's trials, dealt among its data sets and fractions. With nothing left to vary there is one setting."""
     space = used_factors(study, arm)
-    factor = space.pop(CONDITION, None)
-    conditions = [{CONDITION: value} for value in factor.levels()] if factor else [{}]
+    conditions = combinations({key: space.pop(key) for key in CONDITIONS if key in space})
     budgets = [len(range(index, study.settings.trials, len(conditions))) for index in range(len(conditions))]
     return [(space, condition, budget if space else 1) for condition, budget in zip(conditions, budgets, strict=True)]
 

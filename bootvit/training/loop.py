@@ -91,11 +91,11 @@ def _describe(learner: Learner) -> dict[str, Any]:
 
 def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
-    started = time.perf_counter()
     if load_source(recipe.data).fingerprint != record.data_fingerprint:
         raise InputError(f"data.source: {recipe.data.source} changed after the study began. Restore it.")
     learner, folder, settings = Learner(recipe, team), run_folder(out, record.trial_id), recipe.train
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
+    started = time.perf_counter()  # after the set-up, which only a process's first run pays in full
     if state := load_checkpoint(folder, learner):
         record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
         record.checkpoint_step, tally = record.step, _Epoch.restored(state["epoch"], learner.device)

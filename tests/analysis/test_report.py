@@ -187,3 +187,10 @@ def test_names_stay_text(tmp_path):
 def test_the_analysis_imports_neither_torch_nor_ray():
     code = "import sys, bootvit_analysis; print({'torch', 'ray', 'optuna'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_data_sets_are_never_averaged_together():
+    hard = ARMS[ARMS["arm"] == "baseline"].assign(val_accuracy=10, **{"config.data.source": "/data/hard"})
+    table = analyse(load(pd.concat([ARMS.assign(**{"config.data.source": "easy"}), hard]))).tables["arms"]
+    assert table.data.set_index(["row", "column"])["gain_mean"].dropna().to_dict() == {("joint", "easy"): 5}
+    assert table.shown["hard"].tolist() == ["no result", "10.00 ± 0.00 (n = 3)"]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from bootvit_analysis.figures.parallel import MAX_AXES
 from bootvit_analysis.figures.style import ALARM, MARKERS, colour, factor_axis, legend, panels
-from bootvit_analysis.results import CONDITION, Results, column, condition_label
+from bootvit_analysis.results import FRACTION, Results, column
 
 
 def scatter_figure(results: Results, runs: pd.DataFrame, keys: list[str]) -> Figure | None:
@@ -16,9 +16,9 @@ def scatter_figure(results: Results, runs: pd.DataFrame, keys: list[str]) -> Fig
     if not keys or len(done) + len(diverged) == 0:
         return None
     groups: list[tuple[str, pd.DataFrame, dict[str, Any]]] = []
-    for index, where in enumerate(results.conditions()):
-        own = done[done[column(CONDITION)] == where[CONDITION]] if where else done
-        label = condition_label(where[CONDITION]) if where else "completed"
+    for index, where in enumerate(results.conditions([FRACTION])):
+        own = done[done[column(FRACTION)] == where[FRACTION]] if where else done
+        label = results.label(where) or "completed"
         groups.append((label, own, {"color": colour(index), "marker": MARKERS[index], "linestyle": ""}))
     if len(diverged):
         groups.append(("diverged", diverged, {"color": ALARM, "marker": "x", "linestyle": ""}))

@@ -55,6 +55,6 @@ def render_page(analysis: Analysis, findings: list[str], pictures: dict[str, byt
         pictures={name: base64.b64encode(content).decode() for name, content in pictures.items()},
         explorer=_explorer(results),
         recipe=analysis.best and recipe_yaml(analysis.best),
-        data=results.levels("data.source"),
+        data=[results.level_label("data.source", level) for level in results.levels("data.source")],
         precisions=trials.get("precision", pd.Series()).dropna().unique().tolist(),
     )
