@@ -96,28 +96,28 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     if suffix and not searched:
         return
     fit = analysis.sensitivity[arm] = sensitivity(results, arm)
-    of = f" of {arm}" if len(results.arms) > 1 else ""
+    place = f" in {arm}" if len(results.arms) > 1 else ""
     if results.factors:
         analysis.add(
-            "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, f"Sensitivity{of}", {"": fit})
+            "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, f"Sensitivity{place}", {"": fit})
         )
     if keys and not searched and results.layout.tables | results.layout.curves:
         return
     analysis.add("sensitivity", f"indices{suffix}", indices_figure(results, fit))
-    caption = f"Each factor's effect{of}, averaged over the others, with a 90 % band."
+    caption = f"Each factor's effect{place}, averaged over the others, with a 90 % band."
     analysis.add("sensitivity", f"effects{suffix}", effects_figure(results, fit), caption)
     if len(fit.interactions):
-        table = tables.interactions_table(results, f"The strongest interactions{of}", fit)
+        table = tables.interactions_table(results, f"The strongest interactions{place}", fit)
         analysis.add("sensitivity", f"interactions{suffix}", table)
     if searched and FRACTION in keys and (fractions := results.conditions([FRACTION]))[0]:
         ran = [where for where in fractions if (runs[column(FRACTION)] == where[FRACTION]).any()]
         fits = analysis.by_fraction[arm] = {where[FRACTION]: sensitivity(results, arm, where) for where in ran}
         labelled = {results.label({FRACTION: fraction}): within for fraction, within in fits.items()}
-        table = tables.indices_table(results, f"Sensitivity{of} within each data fraction", labelled)
+        table = tables.indices_table(results, f"Sensitivity{place} within each data fraction", labelled)
         analysis.add("sensitivity", f"sensitivity_by_fraction{suffix}", table)
-    caption = f"Every run{of} against each factor, as measured."
+    caption = f"Every run{place} against each factor, as measured."
     analysis.add("runs", f"factors{suffix}", scatter_figure(results, runs, keys), caption)
-    analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, keys), f"A line for each run{of}.")
+    analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, keys), f"A line for each run{place}.")
     ceiling = "" if fit.r2_ceiling is None else f" Seed noise would hold a perfect model to about {fit.r2_ceiling:.2f}."
-    caption = f"The model behind the indices{of}, with each setting left out in turn.{ceiling}"
+    caption = f"The model behind the indices{place}, with each setting left out in turn.{ceiling}"
     analysis.add("checks", f"fit{suffix}", fit_figure(results, fit), caption)

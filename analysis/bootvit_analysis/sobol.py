@@ -191,5 +191,6 @@ def _verdict(row: dict[str, float], threshold: float, runs: int) -> dict[str, An
     if low > threshold or high < threshold:
         return {"verdict": "matters" if low > threshold else "negligible"}
     # The interval's arm shrinks as 1/√runs, and must stop short of the threshold.
-    arm, room = middle - low if middle > threshold else high - middle, max(abs(middle - threshold), threshold / 2)
+    arm = max((high - low) / 2, middle - low if middle > threshold else high - middle)
+    room = max(abs(middle - threshold), threshold / 2)
     return {"verdict": "unresolved", "more_runs": int(float(f"{runs * max(0.5, (arm / room) ** 2 - 1):.1g}"))}

@@ -63,7 +63,9 @@ def best_table(results: Results) -> Table | None:
                 | {"fresh_seeds": setting.confirmed, "at_edge": edges}
             )
             scores = {metric: setting.score.text(results.digits), test: tested.text(results.digits) if tested.n else ""}
-            shown.append({key: show(value) for key, value in names.items()} | scores | {"at the edge": edges})
+            shown.append(
+                {"arm": setting.arm} | scores | {key: show(v) for key, v in names.items()} | {"at the edge": edges}
+            )
     if not data:
         return None
     text, fresh = pd.DataFrame(shown), all(row["fresh_seeds"] for row in data)

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
+import numpy as np
 import optuna
+from optuna.distributions import FloatDistribution
 from optuna.samplers import BaseSampler, QMCSampler
+from scipy.stats import qmc
 
 from bootvit.recipe.schema import Recipe
 from bootvit.study.space import Space
@@ -29,6 +32,18 @@ def ask(search: optuna.Study, space: Space) -> tuple[optuna.Trial, Point]:
     return trial, {key: factor.from_optuna(trial.params[key]) for key, factor in space.items()}
 
 
+def _unrelated_dimensions(count: int) -> list[int]:
+    """The Sobol dimensions to use. Over 16 points the sixth tracks the first, confounding two factors."""
+    unit = qmc.Sobol(count + 16, scramble=False).random(64)
+    overlap = np.sum([np.corrcoef(unit[:points].T) ** 2 * points for points in (16, 32, 64)], 0)
+    chosen = [0]
+    while len(chosen) < count:
+        chosen.append(
+            min((d for d in range(unit.shape[1]) if d not in chosen), key=lambda d: overlap[d, chosen].max().round(6))
+        )
+    return chosen
+
+
 def sobol_points(space: Space, count: int) -> list[Point]:
     """A prefix of one scrambled sequence, so that more trials extend a study, in whatever order keys are written."""
     if not space:
@@ -37,7 +52,13 @@ def sobol_points(space: Space, count: int) -> list[Point]:
     search = optuna.create_study(sampler=sampler)
     # Left to infer the space from past trials, the sampler would draw its first point at random.
     trial = optuna.trial.create_trial(state=optuna.trial.TrialState.RUNNING)
-    distributions = {key: space[key].distribution() for key in sorted(space)}
+    keys = dict(zip(_unrelated_dimensions(len(space)), sorted(space), strict=True))
+    distributions = {
+        keys.get(index, f"unused {index}"): space[keys[index]].distribution()
+        if index in keys
+        else FloatDistribution(0, 1)
+        for index in range(max(keys) + 1)
+    }
     drawn = (sampler.sample_relative(search, trial, distributions) for _ in range(count))
     return [{key: factor.from_optuna(values[key]) for key, factor in space.items()} for values in drawn]
 

@@ -2,6 +2,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
@@ -46,6 +47,12 @@ def test_sobol_is_even_and_more_trials_extend_it():
     assert sorted(int(16 * (np.log10(point["method.beta"]) + 1) / 3) for point in few) == list(range(16))
     assert Counter(point["model.depth"] for point in few) == dict.fromkeys([1, 2, 3, 4], 4)
     assert points(load_study({"space": dict(reversed(space.items())), "trials": 32}))[:16] == few
+
+
+@pytest.mark.parametrize("trials", [16, 32, 64])
+def test_sobol_confounds_no_two_factors(trials):
+    ranks = pd.DataFrame(points(load_study("sensitivity", {"trials": trials}))).rank()
+    assert np.abs(np.triu(ranks.corr(), 1)).max() < 8 / trials
 
 
 def test_a_sweep_moves_one_factor_at_a_time():

@@ -13,7 +13,7 @@ def arms_figure(table: Table, metric: str) -> Figure | None:
     if data.empty:
         return None
     rows, arms, columns = (list(dict.fromkeys(data[name])) for name in ("row", "arm", "column"))
-    figure, axes = panels(len(columns), 0.8 + 0.33 * len(rows), share_y=True)
+    figure, axes = panels(len(columns), 0.8 + 0.33 * len(rows), share_y=True, share_x=True)
     for plot, label in zip(axes, columns, strict=True):
         for cell in data[data["column"] == label].itertuples():
             look: dict[str, Any] = {

@@ -39,11 +39,11 @@ def short(text: str, width: int = 28) -> str:
     return "\n".join(textwrap.wrap(text, width, max_lines=2, placeholder="…"))
 
 
-def panels(count: int, height: float = 2.7, share_y: bool = False) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float = 2.7, share_y: bool = False, share_x: bool = False) -> tuple[Figure, list[Axes]]:
     across = 2 if count == 4 else min(count, 3)
     down = math.ceil(count / across)
     figure = Figure((WIDTH if across > 1 else 6.5, 0.4 + height * down), layout="constrained")
-    axes = list(figure.subplots(down, across, squeeze=False, sharey=share_y).flat)
+    axes = list(figure.subplots(down, across, squeeze=False, sharex=share_x, sharey=share_y).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]

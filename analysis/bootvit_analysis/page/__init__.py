@@ -24,13 +24,15 @@ def _explorer(results: Results) -> dict[str, object]:
     axes = parallel_axes(results, runs, keys)
     if len(results.arms) > 1:
         places = dict(zip(results.arms, np.linspace(1, 0, len(results.arms)), strict=True))
-        axes.insert(0, ("arm", runs["arm"].map(places).to_numpy(), [(place, arm) for arm, place in places.items()]))
+        axes.insert(
+            len(axes) - 1, ("arm", runs["arm"].map(places).to_numpy(), [(place, arm) for arm, place in places.items()])
+        )
     others = [
         name
         for name in runs
         if name.endswith(results.metric.partition("_")[2] or "\0") and not name.startswith("config.")
     ]
-    names = ["trial_id", "arm", "stage", "seed", "status", *map(column, keys), results.metric, *others, "seconds"]
+    names = ["trial_id", "arm", "stage", "seed", "status", results.metric, *map(column, keys), *others, "seconds"]
     dull = [name for name in ("arm", "stage") if runs[name].nunique() < 2]
     names = [name for name in dict.fromkeys(names) if name in runs and runs[name].notna().any() and name not in dull]
     # A pruned run's last score is not a result.

@@ -43,8 +43,12 @@ function drawLines() {
       pen.strokeStyle = colour(run);
       pen.setLineDash(scores[run] === null ? [3, 3] : []);
       pen.beginPath();
-      // A run passes by the axes of factors that it does not use.
-      data.axes.forEach(({at}, axis) => at[run] !== null && pen.lineTo(xOf(axis), yOf(at[run])));
+      // A line breaks at a factor that its run does not use.
+      let drawing = false;
+      data.axes.forEach(({at}, axis) => {
+        if (at[run] !== null) pen[drawing ? "lineTo" : "moveTo"](xOf(axis), yOf(at[run]));
+        drawing = at[run] !== null;
+      });
       pen.stroke();
     }
   }
