@@ -47,7 +47,7 @@ def overhead(records, ends):
 
 
 def busy():
-    records, ends, _, wall = run(24, {"train.steps": 1100, "data.fraction": 1})
+    records, ends, _, wall = run(24, {"train.steps": 290, "data.fraction": 1})
     training = [sum(row["train_seconds"] for row in record.history) for record in records]
     # From the first start to the last end, less the tail in which a core has no run left to take.
     first = min(end - record.seconds for end, record in zip(ends, records, strict=True))

@@ -5,19 +5,19 @@
 recipe:
   # Shifts of one pixel are what makes this hard for a ViT in so few steps.
   data: {source: digits, crop: 0.125, val_fraction: 0.2}
-  model: {depth: 1, width: 32, heads: 4, patch: 2, dropout: 0}
+  model: {depth: 2, width: 32, heads: 2, patch: 2, dropout: 0}
   optim: {lr: 1e-2, warmup: 0.1}
-  train: {steps: 500, batch_size: 16, precision: fp32, validations: 6}
+  train: {steps: 450, batch_size: 16, precision: fp32, validations: 6}
 design: sobol
 trials: 16
 seeds: 3
 space:
   method.alpha: {low: 0, high: 1}
-  method.beta: {low: 0.1, high: 30, log: true}
+  method.beta: {low: 0.1, high: 100, log: true}
   method.temperature: {low: 1, high: 20, log: true}
   method.decay: [linear, none]
   method.adaptation: [sequence, pool2d]
-  data.fraction: [0.05, 1.0]
+  data.fraction: [0.5, 1.0]
 arms:
   joint: {method.name: joint}
   scratch: {method.name: scratch}

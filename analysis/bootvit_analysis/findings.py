@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis.analysis import Analysis
-from bootvit_analysis.ranking import at_edge
-from bootvit_analysis.results import FRACTION
+from bootvit_analysis.comparison import reported_runs
+from bootvit_analysis.intervals import by_seed, estimate, paired_gain
+from bootvit_analysis.ranking import Setting, at_edge
+from bootvit_analysis.results import FRACTION, Results
 from bootvit_analysis.sobol import Sensitivity
 
 SAFE_CORRELATION = 0.7
@@ -109,6 +112,19 @@ def _best(analysis: Analysis) -> Iterator[str]:
         edges = at_edge(results, best)
         edge = f" It is at the edge of the range of {_listed(edges)}, so a better one may lie outside." if edges else ""
         yield f"The best setting is {arm}{best.describe()}: {score} {seeds}.{edge}"
+        yield from _best_on_test(results, best)
+
+
+def _best_on_test(results: Results, best: Setting) -> Iterator[str]:
+    if not (test := results.test_metric) or not (score := estimate(by_seed(best.runs, test))).n:
+        return
+    against = ""
+    if results.baseline not in (None, best.arm):
+        where = {key: value for key, value in best.values.items() if key in CONDITIONS}
+        others = results.completed(reported_runs(results, results.baseline, where), test)
+        if (gain := paired_gain(best.runs, test, others, test)).n:
+            against = f", a gain of {gain.text(results.digits, '+')} over {results.baseline}"
+    yield f"On the test split, which played no part in the choice, it scores {score.text(results.digits)}{against}."
 
 
 def _early(analysis: Analysis) -> Iterator[str]:

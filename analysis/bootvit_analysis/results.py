@@ -99,6 +99,12 @@ class Results:
         return metric if usable else None
 
     @property
+    def test_metric(self) -> str:
+        """The ranking metric's twin on the test split, or "" if there is none."""
+        ranking = self.ranking_metric or ""
+        return twin if (twin := ranking.replace("val_", "test_")) != ranking and twin in self.trials else ""
+
+    @property
     def baseline(self) -> str | None:
         methods = self.trials.get(column("method.name"), pd.Series("", self.trials.index))
         alone = (methods == "scratch").groupby(self.trials["arm"]).all()

@@ -51,7 +51,7 @@ def interactions_table(results: Results, title: str, fit: Sensitivity) -> Table:
 
 def best_table(results: Results) -> Table | None:
     metric, data, shown = results.ranking_metric or "", [], []
-    test = metric.replace("val", "test") if "val_" in metric else ""
+    test = results.test_metric
     for where in results.conditions():
         for setting in ranked(results, None, where, BEST_SHOWN):
             names = {"arm": setting.arm} | {key: setting.values.get(key) for key in results.varied(results.trials)}

@@ -194,3 +194,14 @@ def test_data_sets_are_never_averaged_together():
     table = analyse(load(pd.concat([ARMS.assign(**{"config.data.source": "easy"}), hard]))).tables["arms"]
     assert table.data.set_index(["row", "column"])["gain_mean"].dropna().to_dict() == {("joint", "easy"): 5}
     assert table.shown["hard"].tolist() == ["no result", "10.00 ± 0.00 (n = 3)"]
+
+
+def test_the_best_setting_is_reported_on_the_test_split(tmp_path):
+    table = pd.concat(
+        [
+            ARMS.assign(test_accuracy=ARMS["val_accuracy"] - 1, **{"config.x": 1}),
+            ARMS.head(4).assign(val_accuracy=50, test_accuracy=99, **{"config.x": 2}),
+        ]
+    )
+    text = " ".join(summary(table, tmp_path)["findings"])
+    assert "it scores 70.88 ± 3.81 (n = 4), a gain of +5.00 ± 1.24 (n = 3) over baseline" in text
