@@ -66,12 +66,10 @@ class Factor:
 
     @classmethod
     def _of_levels(cls, name: str, values: pd.Series, ordered: bool | None) -> "Factor":
-        shares = values.value_counts(normalize=True, sort=False)
-        numeric = all(is_number(value) for value in shares.index)
-        levels = (
-            sorted(shares.index, key=None if numeric else str) if numeric or ordered is None else list(shares.index)
-        )
-        weights = np.array([shares.to_dict()[level] for level in levels])
+        shares = values.value_counts(normalize=True, sort=False).to_dict()
+        numeric = all(is_number(value) for value in shares)
+        levels = sorted(shares, key=None if numeric else str) if numeric or ordered is None else list(shares)
+        weights = np.array([shares[level] for level in levels])
         if not numeric or len(levels) <= FEW_LEVELS:
             return cls(name, levels, weights, numeric or bool(ordered))
         scales = [cls(name, levels, weights, True, (levels[0], levels[-1]), log) for log in {False, levels[0] > 0}]
