@@ -1,9 +1,10 @@
 # Question: on 8 px digits, does an agent help a small ViT, and which of the six factors matter?
 # Run:      bootvit study quickstart --out out/quickstart
-# Cost:     16 settings x 3 seeds, and the ViT alone
-# Expect:   not yet run
+# Cost:     16 settings x 3 seeds, and the ViT alone; about 4 minutes on two CPU cores
+# Expect:   joint above the ViT alone, and β the factor that matters; docs/measurements.md has the figures
+# Limits:   the recipe was picked to show an effect in seconds a run. Under shifts and this learning rate the ViT
+#           alone barely gets going, so the gain says more about speed of learning than about final accuracy.
 recipe:
-  # Shifts of one pixel are what makes this hard for a ViT in so few steps.
   data: {source: digits, crop: 0.125, val_fraction: 0.2}
   model: {depth: 2, width: 32, heads: 2, patch: 2, dropout: 0}
   optim: {lr: 1e-2, warmup: 0.1}
