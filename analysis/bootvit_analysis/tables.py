@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis.comparison import size
 from bootvit_analysis.factors import show
 from bootvit_analysis.formats import Table
@@ -51,10 +52,10 @@ def interactions_table(results: Results, title: str, fit: Sensitivity) -> Table:
 
 def best_table(results: Results) -> Table | None:
     metric, data, shown = results.ranking_metric or "", [], []
-    test = results.test_metric
+    test, keys = results.test_metric, sorted(results.varied(results.trials), key=lambda key: key not in CONDITIONS)
     for where in results.conditions():
         for setting in ranked(results, None, where, BEST_SHOWN):
-            names = {"arm": setting.arm} | {key: setting.values.get(key) for key in results.varied(results.trials)}
+            names = {"arm": setting.arm} | {key: setting.values.get(key) for key in keys}
             tested, edges = estimate(by_seed(setting.runs, test)), ", ".join(at_edge(results, setting))
             data.append(
                 names
