@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.polynomial.legendre import leggauss, legvander
 
 MAX_DEGREE = 10
+NULL = "null"  # stands for a null that was chosen, such as no clipping; NaN is a factor that went unused
 FEW_LEVELS = 8  # up to this many numbers are spaced evenly, whatever their values
 
 
@@ -44,7 +45,7 @@ class Factor:
         """Uniform over the declared space, widened to hold values outside it, such as a sweep's centre."""
         seen = values.dropna().unique().tolist()
         if "choices" in entry:
-            levels = [level for level in dict.fromkeys([*entry["choices"], *seen]) if level is not None]
+            levels = list(dict.fromkeys(NULL if level is None else level for level in [*entry["choices"], *seen]))
             return cls._of_levels(name, pd.Series(levels, dtype=object), bool(entry.get("ordered")))
         low, high, log = (
             min(entry["low"], *seen, entry["high"]),

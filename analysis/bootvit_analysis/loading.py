@@ -11,6 +11,7 @@ import pandas as pd
 
 from bootvit.errors import InputError, suggest
 from bootvit.results.record import PLACEMENT
+from bootvit_analysis.factors import FEW_LEVELS, NULL
 from bootvit_analysis.layout import Layout
 from bootvit_analysis.reading import Source, read_source
 from bootvit_analysis.results import Direction, Results, column
@@ -48,6 +49,8 @@ def load(
         notes.append(f"{unscored} completed runs have no {metric} and are left out.")
 
     layout, space = Layout.model_validate(first.get("report", {})), _shared_space(read)
+    factors = _factors(read, trials, metric)
+    _name_chosen_nulls(trials, factors, space)
     declared_arms = [arm for source in read for arm in source.metadata.get("arms", [])]
     epochs = [source.epochs for source in read if not source.epochs.empty]
     merged = pd.concat(epochs).drop_duplicates(["trial_id", "epoch"]) if len(epochs) > 1 else None
@@ -61,7 +64,7 @@ def load(
         threshold=threshold or layout.threshold or _default_threshold(metric, trials[metric]),
         arms=[arm for arm in dict.fromkeys([*declared_arms, *trials["arm"]]) if arm in set(trials["arm"])]
         or ["default"],
-        factors=_factors(read, trials, metric),
+        factors=factors,
         space=space,
         layout=layout,
         follows_paper=all(source.metadata.get("follows_paper") for source in read),
@@ -172,3 +175,17 @@ def _factors(sources: list[Source], trials: pd.DataFrame, metric: str) -> list[s
     inside = trials[trials["source"].isin(studies)]
     found = [key for key in keys if varies(trials, key, ["arm"]) and not varies(inside, key, ["source", "arm"])]
     return [key for key in dict.fromkeys(declared + found) if key in keys]
+
+
+def _name_chosen_nulls(trials: pd.DataFrame, factors: list[str], space: dict[str, Any]) -> None:
+    """A null is a choice like any other, unless the arm or another factor explains why the value is missing."""
+    few = [column(key) for key in factors if trials[column(key)].nunique() <= FEW_LEVELS]
+    for key in factors:
+        missing = trials[name := column(key)].isna()
+        if key in space or name not in few or not missing.any():
+            chosen = None in space.get(key, {}).get("choices", [])
+        else:
+            causes = [trials["arm"], *(trials["arm"] + trials[other].map(str) for other in few if other != name)]
+            chosen = all(missing.groupby(cause).nunique().max() > 1 for cause in causes)
+        if chosen:
+            trials[name] = trials[name].astype(object).mask(missing, NULL)

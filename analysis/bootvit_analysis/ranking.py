@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 
 from bootvit.results.record import CONDITIONS, PLACEMENT
-from bootvit_analysis.factors import show
+from bootvit_analysis.factors import NULL, show
 from bootvit_analysis.intervals import Estimate, by_seed, estimate
 from bootvit_analysis.results import Results, column
 
@@ -69,7 +69,7 @@ def recipe_yaml(setting: Setting) -> str:
         key = str(name).removeprefix("config.")
         # A null clip is a choice, since one method clips by default. Other nulls are keys that went unused.
         if key != name and key not in PLACEMENT and (pd.notna(value) or key == "optim.clip"):
-            value = None if pd.isna(value) else value.item() if hasattr(value, "item") else value
+            value = None if pd.isna(value) or value == NULL else value.item() if hasattr(value, "item") else value
             section, _, rest = key.partition(".")
             place = sections.setdefault(section, {}) if rest and column(section) not in setting.runs else sections
             place[key if place is sections else rest] = (

@@ -1,5 +1,9 @@
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,8 +12,9 @@ from SALib.sample import sobol as saltelli
 from scipy.optimize import approx_fprime
 from scipy.stats import qmc
 
-from bootvit_analysis import load, sensitivity, surrogate
+from bootvit_analysis import analyse, load, sensitivity, surrogate
 from bootvit_analysis.factors import Factor
+from bootvit_analysis.ranking import recipe_yaml
 from known_functions import NAMES, crossed, flat, gated, noisy_study, peaked, true_totals
 
 
@@ -116,3 +121,15 @@ def test_the_likelihoods_gradient(settings):
     model = surrogate._Model(random.normal(size=(settings, 10)), random.normal(size=settings), prior, 2.0, 7)
     z = np.array([0.3, -0.2, 0.1, 0.8, 2.0])
     assert model.energy(z)[1] == pytest.approx(approx_fprime(z, lambda z: model.energy(z)[0], 1e-7), abs=1e-3)
+
+
+@pytest.mark.parametrize("space", [{}, {"clip": {"choices": [None, 1.0], "ordered": False}}])
+def test_a_chosen_null_is_a_level_and_not_seed_noise(tmp_path, space):
+    scores = [70, 60] * 6 + np.random.default_rng(0).normal(0, 0.2, 12)
+    table = pa.table({"config.clip": [None, 1.0] * 6, "config.x": [1, 1, 2, 2] * 3, "val_accuracy": scores})
+    pq.write_table(table.replace_schema_metadata({"bootvit": json.dumps({"space": space})}), tmp_path / "runs.parquet")
+    analysis = analyse(load(tmp_path / "runs.parquet"))
+    found = analysis.sensitivity["default"]
+    assert found.indices.loc["clip", ["verdict", "spread"]].tolist() == ["matters", pytest.approx(5, abs=0.2)]
+    assert found.seed_sd < 0.4
+    assert "clip: null" in recipe_yaml(analysis.best)
