@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from bootvit_analysis.formats import Table
+from bootvit_analysis.formats import Table, without_blank_columns
 from bootvit_analysis.intervals import Estimate, by_seed, estimate, paired_gain
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.ranking import ranked
@@ -120,7 +120,7 @@ def compare(results: Results, layout: TableLayout) -> Table:
     return Table(
         layout.title,
         _caption(results, table, metric),
-        text.loc[:, (text != "").any().to_numpy()],
+        without_blank_columns(text),
         table,
         len(notes) + 1,
     )

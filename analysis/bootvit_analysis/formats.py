@@ -43,6 +43,11 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
+def without_blank_columns(text: pd.DataFrame) -> pd.DataFrame:
+    # By position, since headings such as "gain" repeat.
+    return text.loc[:, (text != "").any().to_numpy()]
+
+
 @dataclass
 class Table:
     title: str

@@ -5,7 +5,7 @@ import pandas as pd
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.comparison import size
 from bootvit_analysis.factors import show
-from bootvit_analysis.formats import Table
+from bootvit_analysis.formats import Table, without_blank_columns
 from bootvit_analysis.intervals import by_seed, estimate
 from bootvit_analysis.ranking import at_edge, ranked
 from bootvit_analysis.results import Results, column
@@ -30,7 +30,7 @@ def indices_table(results: Results, title: str, fits: dict[str, Sensitivity]) ->
         spread=_interval(data, "spread", results.digits),
         note=["; ".join(filter(pd.notna, parts)) for parts in zip(data["reason"], more, strict=True)],
     )
-    shown = shown.loc[:, (shown != "").any()]
+    shown = without_blank_columns(shown)
     caption = (
         f"Sobol indices are shares of the variance, over the space, of the mean {results.metric}. "
         "Seed noise is kept out. Spread is the standard deviation that a factor causes, "
@@ -75,9 +75,7 @@ def best_table(results: Results) -> Table | None:
         if fresh
         else "The best of many is partly lucky, so expect less on fresh seeds."
     )
-    return Table(
-        "The best settings", f"Ranked by {metric}. {caution}", text.loc[:, (text != "").any()], pd.DataFrame(data)
-    )
+    return Table("The best settings", f"Ranked by {metric}. {caution}", without_blank_columns(text), pd.DataFrame(data))
 
 
 def networks_table(results: Results) -> Table | None:
@@ -92,7 +90,7 @@ def networks_table(results: Results) -> Table | None:
     return Table(
         "The networks",
         "FLOPs are multiply-accumulates for one image.",
-        shown.loc[:, (shown != "").any()].head(30),
+        without_blank_columns(shown).head(30),
         data,
     )
 
