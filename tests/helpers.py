@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -120,22 +121,31 @@ def under_way(out):
 
 
 def descendants(pid, title=""):
-    found = []
-    for child in psutil.Process(pid).children(recursive=True):
-        with suppress(psutil.Error):
-            if title in " ".join(child.cmdline()):
-                found.append(child)
-    return found
+    return [child for child in psutil.Process(pid).children(recursive=True) if title in _title(child)]
+
+
+def _title(process):
+    """Empty once the process has ended."""
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline()) if process.is_running() else ""
+    return ""
 
 
 def kill_driver(driver):
-    """kill -9. Returns the processes that must end with it, and ends Ray's agents, which would idle for a minute."""
-    family, agents = descendants(driver.pid), descendants(driver.pid, "Agent")
+    """kill -9. Ray's agents would idle for a minute, so they are ended here; all else must end by itself."""
+    family = descendants(driver.pid)
     driver.kill()
-    for agent in agents:
-        with suppress(psutil.Error):
-            agent.kill()
-    return family
+
+    def all_ended():
+        # Looked at again and again: an agent that is still starting has no title yet.
+        titles = {process: _title(process) for process in family}
+        for process, title in titles.items():
+            if re.match(r"ray::\w+Agent", title):
+                with suppress(psutil.Error):
+                    process.kill()
+        return not any(titles.values())
+
+    wait_for(all_ended, 45)
 
 
 def require(*programs):

@@ -35,8 +35,7 @@ def test_a_killed_study_on_a_bucket_waits_out_the_lease(tmp_path, bucket, long_s
         wait_for(lambda: (Folder.at(bucket) / "runs").names())
         with pytest.raises(bootvit.InputError, match="another driver"), hold(Folder.at(bucket)):
             pass
-        family = kill_driver(driver)
-    psutil.wait_procs(family, 5)
+        kill_driver(driver)
     assert "Report: s3://results/study/report/report.html" in cli("study", long_study, "--out", bucket).stdout
     status = bootvit.status(bucket)
     assert (status.ended, status.active) == (4, False)

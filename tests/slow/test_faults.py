@@ -6,7 +6,6 @@ import subprocess
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from helpers import (
@@ -38,9 +37,7 @@ def test_the_driver_is_killed_again_and_again(tmp_path, long_study, assert_unbro
                 wait_for(lambda: descendants(driver.pid, "DashboardAgent"))
             else:
                 wait_for(lambda moment=moment: under_way(out) if moment == "mid-run" else finished(out))
-            family = kill_driver(driver)
-        _, alive = psutil.wait_procs(family, 30)
-        assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+            kill_driver(driver)
         kept |= finished(out)
     for name in ("trials.parquet", "optuna.journal"):  # all but the records is disposable
         (out / name).write_bytes(b"PAR1")
