@@ -42,12 +42,12 @@ class Joint(Method, name="joint"):
     def networks(self) -> dict[str, nn.Module]:
         return {"": self.vit, "agent_": self.agent}
 
-    def run_agent(self, images: Tensor) -> Output:
-        return self.agent(images)
+    def run_agent(self, images: Tensor, blocks: bool) -> Output:
+        return self.agent(images, blocks)
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
         (images, labels), settings = batch, self.settings
-        vit, agent = self.vit(images), self.run_agent(images)
+        vit, agent = self.vit(images, settings.beta > 0), self.run_agent(images, settings.beta > 0)
         losses = {
             "vit_labels": F.cross_entropy(vit.logits, labels),
             "agent_labels": F.cross_entropy(agent.logits, labels),

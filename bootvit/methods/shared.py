@@ -29,8 +29,8 @@ class Shared(Joint, name="shared"):
     shares_weights = True
     _aliases: dict[str, Tensor] | None = None
 
-    def run_agent(self, images: Tensor) -> Output:
-        return functional_call(self.agent, self._aliases or {}, images, tie_weights=False)
+    def run_agent(self, images: Tensor, blocks: bool) -> Output:
+        return functional_call(self.agent, self._aliases or {}, (images, blocks), tie_weights=False)
 
     def set_gradients(self, backward: Backward) -> Losses:
         # The agent runs on aliases of the shared weights. The two graphs are then disjoint,

@@ -6,6 +6,7 @@ from typing import Literal
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bootvit.models.chunks import chunks, joined
 from bootvit.models.conv import PrivateConv, SharedConv, channels_first, channels_last
 from bootvit.models.norm import BatchNorm
 from bootvit.models.settings import VitSettings
@@ -38,12 +39,15 @@ class AgentBlock(nn.Module):
             self.mlp = Mlp(twin.mlp.fc1, twin.mlp.fc2, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        for norm, branch in ((self.norm1, self.conv), (self.norm2, self.mlp)):
+        for norm, branch in ((self.norm1, self.conv), (self.norm2, self._mlp)):
             if self.post_norm:
                 x = x + channels_last(norm(channels_first(branch(x))))
             else:
                 x = x + branch(channels_last(norm(channels_first(x))))
         return x
+
+    def _mlp(self, x: Tensor) -> Tensor:
+        return joined([self.mlp(piece) for piece in chunks(x, 4 * x[0].numel())])
 
 
 class Agent(nn.Module):
@@ -59,15 +63,15 @@ class Agent(nn.Module):
         self.pools = settings.agent_pools() if kind == "res-like" else ()
         self.norm, self.head = BatchNorm(settings.width), nn.Linear(settings.width, classes)
 
-    def forward(self, images: Tensor) -> Output:
-        x, blocks = channels_last(self.stem(images)), []
+    def forward(self, images: Tensor, blocks: bool = False) -> Output:
+        x, grids = channels_last(self.stem(images)), []
         for index, block in enumerate(self.blocks):
             x = block(x)
-            blocks.append(x)
+            grids.append(x)
             if index in self.pools:
                 x = channels_last(F.avg_pool2d(channels_first(x), 2, ceil_mode=True))
         pooled = channels_last(F.gelu(self.norm(channels_first(x)))).mean((1, 2))
-        return Output(self.head(pooled), blocks)
+        return Output(self.head(pooled), grids if blocks else [])
 
     def shared_weights(self) -> Iterator[tuple[str, slice]]:
         """The name of each weight that is the twin's, and the rows of it that the agent uses."""

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bootvit.models.chunks import chunks, joined
+from bootvit.models.dropout import dropout
 from bootvit.models.settings import VitSettings
 
 
@@ -27,7 +29,7 @@ class Mlp(nn.Module):
         self.fc1, self.fc2, self.dropout = fc1, fc2, dropout
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.fc2(F.dropout(F.gelu(self.fc1(x)), self.dropout, self.training))
+        return self.fc2(dropout(F.gelu(self.fc1(x)), self.dropout, self.training))
 
 
 class Attention(nn.Module):
@@ -36,9 +38,14 @@ class Attention(nn.Module):
         self.qkv, self.proj = linear(width, 3 * width), linear(width, width)
         self.heads, self.dropout = heads, dropout
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
+        """The output for the first `queries` tokens."""
         q, k, v = (part.transpose(1, 2) for part in self.qkv(x).unflatten(2, (3, self.heads, -1)).unbind(2))
-        mixed = F.scaled_dot_product_attention(q, k, v, dropout_p=self.dropout if self.training else 0.0)
+        q, rate = q[:, :, :queries], self.dropout * self.training
+        if rate and x.is_cpu:  # the CPU's fused kernel has no dropout, and its fallback works in fp32
+            mixed = dropout((q * q.shape[-1] ** -0.5 @ k.mT).softmax(-1), rate, True) @ v
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v, dropout_p=rate)
         return self.proj(mixed.transpose(1, 2).flatten(2))
 
 
@@ -51,9 +58,9 @@ class Block(nn.Module):
         self.norm2 = nn.LayerNorm(width, settings.norm_eps)
         self.mlp = Mlp(linear(width, 4 * width), linear(4 * width, width), settings.dropout)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = x + F.dropout(self.attn(self.norm1(x)), self.dropout, self.training)
-        return x + F.dropout(self.mlp(self.norm2(x)), self.dropout, self.training)
+    def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
+        x = x[:, :queries] + dropout(self.attn(self.norm1(x), queries), self.dropout, self.training)
+        return x + dropout(self.mlp(self.norm2(x)), self.dropout, self.training)
 
 
 class Vit(nn.Module):
@@ -70,11 +77,18 @@ class Vit(nn.Module):
         self.norm = nn.LayerNorm(width, settings.norm_eps)
         self.head = linear(width, classes)
 
-    def forward(self, images: Tensor) -> Output:
+    def forward(self, images: Tensor, blocks: bool = False) -> Output:
         x = self.patch_embed["proj"](images).flatten(2).mT
         x = torch.cat([self.cls_token.expand(len(x), -1, -1), x], 1) + self.pos_embed
-        blocks = []
+        pieces = [self._encode(piece, blocks) for piece in chunks(x, 4 * x[0].numel())]
+        token, *grids = map(joined, zip(*pieces, strict=True))
+        return Output(self.head(self.norm(token)), grids)
+
+    def _encode(self, x: Tensor, blocks: bool) -> list[Tensor]:
+        grids = []
         for block in self.blocks:
-            x = block(x)
-            blocks.append(x[:, 1:].unflatten(1, (self.side, self.side)))
-        return Output(self.head(self.norm(x[:, 0])), blocks)
+            # Nothing but a feature loss reads the last block's patches.
+            x = block(x, 1 if block is self.blocks[-1] and not blocks else None)
+            if blocks:
+                grids.append(x[:, 1:].unflatten(1, (self.side, self.side)))
+        return [x[:, 0], *grids]

@@ -25,7 +25,7 @@ def count_macs(network: nn.Module, example: Tensor) -> int:
         training = network.training
         # Fused attention kernels are invisible to the counter.
         with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            network.eval()(example)
+            network.eval()(example, blocks=True)  # with no shortcut, as papers count
         network.train(training)
         _counted[key] = counter.get_total_flops() // 2
     return _counted[key]

@@ -36,7 +36,7 @@ def test_decay():
 
 def test_the_objective_weighs_its_terms():
     method, batch = method_and_batch(alpha=0.5, beta=3, temperature=2)
-    losses, vit, agent = method(batch, 0.25), method.vit(batch[0]), method.agent(batch[0])
+    losses, vit, agent = method(batch, 0.25), method.vit(batch[0], True), method.agent(batch[0], True)
     mutual = distillation(vit.logits, agent.logits, 2) + distillation(agent.logits, vit.logits, 2)
     features = sum(feature_distance(v, a, "sequence") for v, a in zip(vit.blocks, agent.blocks, strict=True))
     torch.testing.assert_close([losses["mutual"], losses["features"]], [0.5 * mutual, 3 * 0.75 * features])

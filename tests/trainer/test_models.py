@@ -86,7 +86,7 @@ def test_offsets():
 
 @pytest.mark.parametrize(("name", "sides"), [("vit_s", [28, 14, 7, 7, 7, 7]), ("vit_b", [28] * 3 + [14] * 6 + [7] * 3)])
 def test_the_res_like_agents_grids(name, sides):
-    blocks = paper(10, f"model.name={name}").agent(torch.empty(2, 3, 224, 224, device="meta")).blocks
+    blocks = paper(10, f"model.name={name}").agent(torch.empty(2, 3, 224, 224, device="meta"), True).blocks
     assert [block.shape[1] for block in blocks] == sides
     assert VitSettings(depth=2).agent_pools() == (0,)
 
