@@ -7,20 +7,42 @@ from bootvit.errors import InputError, StudyError
 
 if TYPE_CHECKING:
     from bootvit.results.status import status
+    from bootvit.run.api import train
+    from bootvit.run.dropin import Bootstrap
+    from bootvit.run.exporting import export
+    from bootvit.run.using import evaluate, predict
     from bootvit.study.driver import run_study
     from bootvit.study.estimate import plan
     from bootvit.study.listing import catalogue
-    from bootvit.training.api import train
+    from bootvit.study.shipped import copy_study
 
-__all__ = ["InputError", "StudyError", "catalogue", "plan", "run_study", "status", "train"]
+__all__ = [
+    "Bootstrap",
+    "InputError",
+    "StudyError",
+    "catalogue",
+    "copy_study",
+    "evaluate",
+    "export",
+    "plan",
+    "predict",
+    "run_study",
+    "status",
+    "train",
+]
 
 # Imported on first use: `--help` must not wait for torch, and the trainer must not need Ray.
 _HOMES = {
+    "Bootstrap": "bootvit.run.dropin",
     "catalogue": "bootvit.study.listing",
+    "copy_study": "bootvit.study.shipped",
+    "evaluate": "bootvit.run.using",
+    "export": "bootvit.run.exporting",
     "plan": "bootvit.study.estimate",
+    "predict": "bootvit.run.using",
     "run_study": "bootvit.study.driver",
     "status": "bootvit.results.status",
-    "train": "bootvit.training.api",
+    "train": "bootvit.run.api",
 }
 
 

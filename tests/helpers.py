@@ -20,6 +20,9 @@ import pytest
 import yaml
 from PIL import Image
 
+from bootvit.data.settings import DataSettings
+from bootvit.data.sources import load_source
+
 BOOTVIT = [sys.executable, "-m", "bootvit"]
 TINY = {
     "model.depth": 2,
@@ -30,6 +33,7 @@ TINY = {
     "train.batch_size": 32,
     "train.precision": "fp32",
     "train.device": "cpu",
+    "train.report": False,
 }
 
 
@@ -109,6 +113,32 @@ def shades(folder, train=24, test=6, seed=0):
         images = [(random.integers(100, size=(8, 8, 3)) + 150 * label).astype(np.uint8) for label in labels]
         write_parquet(folder / f"{split}-00000-of-00001.parquet", images, labels, ["dark", "light"])
     return folder
+
+
+def noise(seed, size=(8, 8), light=0):
+    return (np.random.default_rng(seed).integers(100, size=(*size, 3)) + 150 * light).astype(np.uint8)
+
+
+def write_images(folder, files):
+    """`files` maps relative paths to pixels or to bytes."""
+    for name, content in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content) if isinstance(content, bytes) else Image.fromarray(content).save(path)
+    return folder
+
+
+def photos(folder, count=40, first=0, size=(20, 26)):
+    """Dark and light noise, in class folders."""
+    numbers = range(first, first + count)
+    return write_images(folder, {f"{['dark', 'light'][n % 2]}/{n}.png": noise(n, size, n % 2) for n in numbers})
+
+
+def load(source, **settings):
+    return load_source(DataSettings(**{"source": str(source), "image_size": 16} | settings))
+
+
+def weights(out):
+    return next(out.glob("runs/*/weights.safetensors")).read_bytes()
 
 
 def records(out):

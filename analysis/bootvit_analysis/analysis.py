@@ -8,12 +8,15 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis import tables
 from bootvit_analysis.comparison import arms_layout, by_value, compare
 from bootvit_analysis.early import early_ranking
 from bootvit_analysis.figures.arms import arms_figure
-from bootvit_analysis.figures.curves import curves_figure
+from bootvit_analysis.figures.attention import attention_figure, distance_figure
+from bootvit_analysis.figures.curves import curves_figure, training_figure
+from bootvit_analysis.figures.mistakes import confusion_figure, mistakes_figure
 from bootvit_analysis.figures.parallel import parallel_figure
 from bootvit_analysis.figures.scatter import scatter_figure
 from bootvit_analysis.figures.sensitivity import early_figure, effects_figure, fit_figure, indices_figure
@@ -24,7 +27,7 @@ from bootvit_analysis.ranking import Setting, ranked
 from bootvit_analysis.results import FRACTION, Results, column
 from bootvit_analysis.sobol import Sensitivity, sensitivity
 
-Section = Literal["comparison", "sensitivity", "runs", "best", "checks"]
+Section = Literal["run", "comparison", "sensitivity", "runs", "best", "checks"]
 
 
 @dataclass
@@ -54,6 +57,8 @@ class Analysis:
 def analyse(results: Results) -> Analysis:
     analysis = Analysis(results, early=early_ranking(results))
     with matplotlib.rc_context(STYLE):
+        if results.inspection:
+            _inspect(analysis, results.inspection)
         _compare(analysis)
         for number, arm in enumerate(results.arms, 1):
             _study_arm(analysis, arm, "" if number == 1 else f"_arm{number}")
@@ -70,21 +75,39 @@ def analyse(results: Results) -> Analysis:
     return analysis
 
 
+def _inspect(analysis: Analysis, run: Inspection) -> None:
+    epochs = analysis.results.epochs
+    analysis.add("run", "training", training_figure(epochs[epochs["trial_id"] == run.trial_id]), "Epoch by epoch.")
+    analysis.add("run", "classes", tables.classes_table(run))
+    analysis.add("run", "confusion", *confusion_figure(run))
+    caption = "The most confident mistakes: the true class, then the predicted one. Wrong labels show up here first."
+    analysis.add("run", "mistakes", mistakes_figure(run), caption)
+    analysis.add("run", "mistakes", tables.mistakes_table(run))
+    caption = "What the classifier's token attends to in each block, averaged over heads. Each map has its own scale."
+    analysis.add("run", "attention", attention_figure(run), caption)
+    caption = (
+        "How far a patch looks, averaged over up to 64 images: a dot for each head and a line for their mean. "
+        "Heads near the lower line have taken on a convolution's locality."
+    )
+    analysis.add("run", "attention_distance", distance_figure(run), caption)
+
+
 def _compare(analysis: Analysis) -> None:
     results, band = analysis.results, "The mean over runs, in a band from their 10th to their 90th percentile."
     for name, layout in results.layout.tables.items():
         analysis.add("comparison", name, compare(results, layout))
     for name, curves in results.layout.curves.items():
-        figure = curves_figure(results, curves.lines, by_value(results, curves.panels), curves.metric or results.metric)
+        panels, metric = by_value(results, curves.panels), curves.metric or results.metric
+        figure = curves_figure(results, curves.lines, panels, metric, curves.against)
         analysis.add("comparison", name, figure, f"{curves.title}. {band}")
     arms = arms_layout(results)
     analysis.add("comparison", "arms", table := compare(results, arms))
     if len(arms.rows) > 1:
         analysis.add("comparison", "arms", arms_figure(table, results.metric))
     parts: Sequence[Slice] = arms.columns if isinstance(arms.columns, list) else []
-    analysis.add(
-        "comparison", "curves", curves_figure(results, arms.rows, parts, results.metric), f"Learning curves. {band}"
-    )
+    if len(results.trials) > 1 or not results.inspection:
+        figure = curves_figure(results, arms.rows, parts, results.metric)
+        analysis.add("comparison", "curves", figure, f"Learning curves. {band}")
 
 
 def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:

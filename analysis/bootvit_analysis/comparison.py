@@ -10,11 +10,13 @@ from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.ranking import ranked
 from bootvit_analysis.results import Results, column
 
-_COSTS = {"parameters": "parameters", "flops": "macs", "time": "seconds"}
+_COSTS = {"parameters": "parameters", "flops": "macs", "train_flops": "train_flops", "time": "seconds"}
+_HEADINGS = {"flops": "FLOPs", "train_flops": "training FLOPs"}
 
 
 def size(value: float) -> str:
-    unit, scale = next(((unit, s) for unit, s in (("G", 1e9), ("M", 1e6)) if value >= s / 2), ("k", 1e3))
+    units = {"E": 1e18, "P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6}
+    unit, scale = next(((unit, s) for unit, s in units.items() if value >= s / 2), ("k", 1e3))
     return "" if pd.isna(value) else f"{value / scale:.2f} {unit}"
 
 
@@ -44,18 +46,19 @@ def arms_layout(results: Results) -> TableLayout:
 def reported_runs(results: Results, arm: str | None, where: dict[str, Any]) -> pd.DataFrame:
     """Where a search was confirmed on fresh seeds, its result is the best setting's reruns."""
     runs = results.select(arm, where)
-    if (runs["stage"] == "confirm").any() and (best := ranked(results, arm, where, 1)) and best[0].confirmed:
+    best = ranked(results, arm, where, 1) if results.layout.tuned or (runs["stage"] == "confirm").any() else []
+    if best and (results.layout.tuned or best[0].confirmed):
         return best[0].runs
     return runs[runs["stage"] == "search"]
 
 
 def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[str, Any], Estimate, Estimate]:
     arm, where = part.arm or row.arm, row.where | part.where
-    prefix = "agent_" if row.network or part.network else ""
+    prefix = f"{network}_" if (network := row.network or part.network) else ""
     every = reported_runs(results, arm, where)
     runs = results.completed(every, prefix + metric)
     score, gain = estimate(by_seed(runs, prefix + metric)), estimate(pd.Series(dtype=float))
-    baseline = part.baseline or row.baseline or (None if prefix else results.baseline)
+    baseline = part.baseline or row.baseline or (None if network == "agent" else results.baseline)
     if baseline and baseline != arm:
         others = results.select(baseline)
         # A key that the baseline does not use cannot narrow it.
@@ -70,7 +73,7 @@ def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[st
     names = {"row": row.label, **row.notes, "column": part.label, "arm": arm, "metric": prefix + metric}
     counts = {"runs": len(runs), "unfinished": int((every["status"] != "completed").sum())}
     counts["settings"] = len(runs.drop_duplicates(["arm", *map(column, results.factors)]))
-    costs = {name: runs.get((name != "seconds") * prefix + name, pd.Series()).mean() for name in _COSTS.values()}
+    costs = {name: runs.get(prefix + name, runs.get(name, pd.Series())).mean() for name in _COSTS.values()}
     against = {"published": published, "difference": score.mean - (published or 0) if comparable else None}
     return (
         names
@@ -108,7 +111,7 @@ def compare(results: Results, layout: TableLayout) -> Table:
         first = next((cell for cell in cells if cell["runs"]), {})
         line += [
             (
-                {"flops": "FLOPs"}.get(cost, cost),
+                _HEADINGS.get(cost, cost),
                 (_time if cost == "time" else size)(first.get(_COSTS[cost], float("nan"))),
             )
             for cost in layout.costs
@@ -119,18 +122,20 @@ def compare(results: Results, layout: TableLayout) -> Table:
     table = pd.DataFrame(data)
     return Table(
         layout.title,
-        _caption(results, table, metric),
+        _caption(results, table, metric, layout.costs),
         without_blank_columns(text),
         table,
         len(notes) + 1,
     )
 
 
-def _caption(results: Results, data: pd.DataFrame, metric: str) -> str:
+def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str, ...]) -> str:
     sources = " and ".join(results.level_label("data.source", level) for level in results.levels("data.source"))
     sentences = [f"{metric}{sources and f' on {sources}'}: the mean over n seeds, ± its 95 % interval."]
     if data.empty:
         return sentences[0]
+    if results.layout.tuned:
+        sentences.append("Each row is its arm's best setting on the validation split, which flatters that split.")
     if (data["settings"] > 1).any():
         sentences.append("Where a row ran several settings, each seed is first averaged over them.")
     if len(baselines := data["baseline"].dropna().unique()):
@@ -143,4 +148,6 @@ def _caption(results: Results, data: pd.DataFrame, metric: str) -> str:
         sentences.append(
             "FLOPs are multiply-accumulates for one image and time is a run's, in the first column that ran."
         )
+    if "train_flops" in costs:
+        sentences.append("Training FLOPs count two for a multiply-accumulate, and include teachers and pre-training.")
     return " ".join(sentences)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bootvit.text import inert
+
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -38,11 +40,6 @@ def _markdown(text: object) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run such text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
 def without_blank_columns(text: pd.DataFrame) -> pd.DataFrame:
     # By position, since headings such as "gain" repeat.
     return text.loc[:, (text != "").any().to_numpy()]
@@ -72,4 +69,4 @@ class Table:
         )
 
     def csv(self) -> str:
-        return self.data.map(_inert).rename(columns=_inert).to_csv(index=False, float_format="%.6g")
+        return self.data.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.6g")

@@ -16,8 +16,8 @@ class Slice(Settings):
     arm: str | None = None
     where: dict[str, Any] = Field(default_factory=dict)
     """Recipe keys and the values that the runs must have."""
-    network: Literal["agent"] | None = None
-    """`agent` reads the agent's columns."""
+    network: Literal["agent", "class_head", "distillation_head"] | None = None
+    """Reads the columns of the agent, or of one of a distilled model's heads."""
     baseline: str | None = None
     """The arm that the gain is measured from, seed by seed."""
 
@@ -35,7 +35,7 @@ class TableLayout(Settings):
     columns: str | list[Slice] = "data.source"
     """A recipe key, for a column a value, or a list of slices."""
     metric: str | None = None
-    costs: tuple[Literal["parameters", "flops", "time"], ...] = ("parameters", "flops", "time")
+    costs: tuple[Literal["parameters", "flops", "train_flops", "time"], ...] = ("parameters", "flops", "time")
 
 
 class CurvesLayout(Settings):
@@ -44,9 +44,12 @@ class CurvesLayout(Settings):
     panels: str = "data.source"
     """A recipe key, for a panel a value."""
     metric: str | None = None
+    against: Literal["epoch", "train_flops"] = "epoch"
 
 
 class Layout(Settings):
+    tuned: bool = False
+    """Each arm stands for its best setting on the validation split, and not for the mean of its settings."""
     baseline: str | None = None
     """The arm that others are compared with; by default the one that trains a ViT alone."""
     threshold: float | None = Field(None, gt=0)

@@ -45,7 +45,10 @@ def load(
     trials[metric] = _scores(trials, metric, read[0].name)
     if (infinite := np.isinf(trials[metric]) & (trials["status"] == "completed")).any():
         trials.loc[infinite, ["status", metric]] = "diverged", np.nan
-    if unscored := int((trials[metric].isna() & (trials["status"] == "completed")).sum()):
+    # An arm that only prepares weights for others has no score to show.
+    stages = {arm for source in read for arm in source.metadata.get("stages", [])}
+    silent = stages - set(trials.loc[trials[metric].notna(), "arm"])
+    if unscored := int((trials[metric].isna() & (trials["status"] == "completed") & ~trials["arm"].isin(silent)).sum()):
         notes.append(f"{unscored} completed runs have no {metric} and are left out.")
 
     layout, space = Layout.model_validate(first.get("report", {})), _shared_space(read)
@@ -62,7 +65,7 @@ def load(
         metric=metric,
         direction=direction or _direction(metric, directions),
         threshold=threshold or layout.threshold or _default_threshold(metric, trials[metric]),
-        arms=[arm for arm in dict.fromkeys([*declared_arms, *trials["arm"]]) if arm in set(trials["arm"])]
+        arms=[arm for arm in dict.fromkeys([*declared_arms, *trials["arm"]]) if arm in set(trials["arm"]) - silent]
         or ["default"],
         factors=factors,
         space=space,
@@ -70,6 +73,7 @@ def load(
         follows_paper=all(source.metadata.get("follows_paper") for source in read),
         environments=[entry for index, entry in enumerate(environments) if entry not in environments[:index]],
         notes=notes,
+        inspection=read[0].inspection if len(read) == 1 else None,
     )
 
 

@@ -11,6 +11,8 @@ import pandas as pd
 
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
+from bootvit.results.inspection import Inspection
+from bootvit.results.record import run_folder, stored_runs
 from bootvit.results.tables import read_table
 
 _STATUSES = {
@@ -31,6 +33,7 @@ class Source:
     epochs: pd.DataFrame = field(default_factory=pd.DataFrame)
     metadata: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    inspection: Inspection | None = None
 
 
 def read_source(place: str | Path | pd.DataFrame) -> Source:
@@ -53,6 +56,9 @@ def read_source(place: str | Path | pd.DataFrame) -> Source:
     if name == "trials.parquet" and (content := folder.read("epochs.parquet")) is not None:
         epochs = read_table(content, f"{folder}/epochs.parquet")[0]
         source.epochs = epochs.to_pandas(categories=["trial_id"] if "trial_id" in epochs.column_names else None)
+        if metadata and "design" not in metadata:  # the output of `bootvit train`: its latest run is shown closely
+            found = filter(None, (Inspection.load(run_folder(folder, run)) for run in stored_runs(folder)))
+            source.inspection = max(found, key=lambda inspection: inspection.created, default=None)
     return _standardise(source)
 
 

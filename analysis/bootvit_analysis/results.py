@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import Factor, is_number, show
 from bootvit_analysis.layout import Layout
@@ -37,6 +38,7 @@ class Results:
     follows_paper: bool
     environments: list[dict[str, str]]
     notes: list[str] = field(default_factory=list)
+    inspection: Inspection | None = None
 
     def select(
         self, arm: str | None = None, where: Mapping[str, Any] | None = None, stage: str | None = None

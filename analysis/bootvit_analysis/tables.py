@@ -1,7 +1,9 @@
 """The tables that need no layout: sensitivity, the best settings, the networks, and runs that went wrong."""
 
+import numpy as np
 import pandas as pd
 
+from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.comparison import size
 from bootvit_analysis.factors import show
@@ -105,3 +107,28 @@ def trouble_table(results: Results) -> Table | None:
     data = data.rename(columns=lambda name: name.removeprefix("config."))
     caption = f"{len(data)} in all; the CSV lists every one. They count in no mean and no index."
     return Table("Runs that diverged or failed", caption, data.head(20).map(show), data, 3)
+
+
+def classes_table(run: Inspection) -> Table:
+    right, images, taken = (
+        np.bincount(labels, minlength=len(run.classes))
+        for labels in (run.labels[run.labels == run.predicted], run.labels, run.predicted)
+    )
+    data = pd.DataFrame({"class": run.classes, "images": images})
+    data["recall"], data["precision"] = 100 * right / data["images"], 100 * right / pd.Series(taken)
+    shown = data.map(lambda cell: cell if isinstance(cell, str) else "" if pd.isna(cell) else f"{cell:.1f}")
+    caption = (
+        f"On the {run.split} split, in percent. Accuracy is {100 * right.sum() / images.sum():.2f}; "
+        f"balanced accuracy, the mean recall, is {data['recall'].mean():.2f}."
+    )
+    return Table("Class by class", caption, shown.assign(images=images.astype(str)), data)
+
+
+def mistakes_table(run: Inspection) -> Table | None:
+    if not len(run.mistakes):
+        return None
+    true, taken = (np.array(run.classes)[labels[run.mistakes]] for labels in (run.labels, run.predicted))
+    names = {"image": run.mistake_names, "true": true, "predicted": taken}
+    data = pd.DataFrame(names | {"probability": run.probability[run.mistakes]})
+    shown = data.assign(probability=data["probability"].map("{:.2f}".format))
+    return Table("Where those images are", "In the order of the pictures.", shown, data, 3)

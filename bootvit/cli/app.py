@@ -1,5 +1,7 @@
 """The commands. Each imports its work late, so that `--help` stays quick."""
 
+import csv
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -9,6 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 import bootvit
+from bootvit.text import inert
 
 app = typer.Typer(
     help="Train vision transformers on small data beside an agent CNN, and study what matters.",
@@ -19,6 +22,7 @@ app = typer.Typer(
 )
 Out = Annotated[str, typer.Option("--out", metavar="DIR", help="A folder, or an s3:// or gs:// address.")]
 StudyName = Annotated[str, typer.Argument(metavar="NAME|STUDY.yaml")]
+RunFolder = Annotated[str, typer.Argument(metavar="RUN_DIR")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
 
 
@@ -45,6 +49,30 @@ def train(
     print_run(record, out)
     if record.status != "completed":
         raise typer.Exit(1)
+
+
+@app.command()
+def predict(run: RunFolder, images: Annotated[list[str], typer.Argument(metavar="IMAGE_OR_FOLDER ...")]) -> None:
+    """Classify images with a finished run. Prints CSV: path, label, probability."""
+    rows = [(inert(path), inert(label), f"{chance:.6f}") for path, label, chance in bootvit.predict(run, images)]
+    sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]  # a path comes out as it went in
+    csv.writer(sys.stdout, lineterminator="\n").writerows([("path", "label", "probability"), *rows])
+
+
+@app.command()
+def evaluate(run: RunFolder, data: Annotated[str | None, typer.Argument(metavar="[DATA]")] = None) -> None:
+    """Score a finished run, class by class, on its own held-out images or on others."""
+    from bootvit.cli.run_display import print_evaluation
+
+    print_evaluation(bootvit.evaluate(run, data))
+
+
+@app.command()
+def export(
+    run: RunFolder, out: Out, onnx: Annotated[bool, typer.Option("--onnx", help="Write model.onnx too.")] = False
+) -> None:
+    """Write the ViT alone, as safetensors that timm loads, with its class names and preprocessing."""
+    print(*bootvit.export(run, out=out, onnx=onnx), sep="\n")
 
 
 @app.command()
@@ -101,7 +129,22 @@ def list_everything() -> None:
     print_catalogue(bootvit.catalogue())
 
 
+@app.command()
+def copy(name: str, to: Annotated[str, typer.Argument(metavar="[FILE|DIR]")] = ".") -> None:
+    """Copy a shipped study, to edit it."""
+    print(bootvit.copy_study(name, to))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now, since a progress bar replaces it
+
+
 def main() -> None:
+    log = logging.getLogger("bootvit")
+    log.addHandler(_Notes())
+    log.setLevel(logging.INFO)
+    log.propagate = False
     try:
         app(prog_name="bootvit")
     except (bootvit.InputError, bootvit.StudyError, OSError) as error:

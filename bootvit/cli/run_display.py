@@ -4,11 +4,16 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from bootvit.results.record import Record
+from bootvit.text import printable
+
+if TYPE_CHECKING:
+    from bootvit.run.using import Evaluation
 
 LOG_SECONDS = 15.0  # between lines, where the output is a file and not a terminal
 
@@ -55,5 +60,13 @@ def print_run(record: Record, out: str) -> None:
     if record.error:
         print(f"{record.error}. Try a lower optim.lr, or set optim.clip.")
     for name, score in record.scores.items():
-        print(f"  {name:<22}{score:6.2f}")
+        print(f"  {name:<{max(map(len, record.scores))}}  {score:6.2f}")
     print(f"Results: {out.partition('?')[0]}")
+
+
+def print_evaluation(result: "Evaluation") -> None:
+    print(f"accuracy           {result.accuracy:6.2f}\nbalanced_accuracy  {result.balanced_accuracy:6.2f}")
+    print(f"On {result.images:,} images ({result.split}).", *map(printable, result.notes), "", sep="\n")
+    print("images  recall  precision  class")
+    for label, images, recall, precision in result.classes:
+        print(f"{images:6}  {recall:6.2f}  {'' if precision is None else f'{precision:.2f}':>9}  {label}")

@@ -96,8 +96,9 @@ def print_catalogue(catalogue: "Catalogue") -> None:
     studies = Table("study", "question", box=box.SIMPLE_HEAD)
     for name, question in catalogue.studies.items():
         studies.add_row(name, question)
-    networks = _table("network", "blocks", "width", "heads", "parameters", "FLOPs")
+    networks = _table("network", "blocks", "width", "heads", "px", "parameters", "FLOPs")
     for row in catalogue.networks:
-        networks.add_row(row.name, *map(str, row.shape), f"{row.parameters:,}", f"{row.macs / 1e9:.2f} G")
-    note = "Sizes are at 224 px with 10 classes. FLOPs are multiply-accumulates for one image."
+        sizes = [*(row.shape or [""] * 3), row.image_size, f"{row.parameters:,}", f"{row.macs / 1e9:.2f} G"]
+        networks.add_row(row.name, *map(str, sizes))
+    note = "Sizes are with 10 classes. FLOPs are multiply-accumulates for one image. timm/NAME is any model of timm's."
     _console().print(studies, f"Methods: {', '.join(catalogue.methods)}.", networks, note)

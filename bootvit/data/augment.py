@@ -1,9 +1,30 @@
-"""Augmentation and preprocessing of whole batches, on the device that holds them."""
+"""Augmentation of whole batches, on the device that holds them."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
+
+from bootvit.data.batches import send
+from bootvit.data.policies import apply_policy
+from bootvit.data.preprocess import Preprocess, resized
+from bootvit.data.settings import DataSettings
+
+_LOG_ASPECT = math.log(4 / 3)
+
+
+class Draws(NamedTuple):
+    """What chance decided for each image, so that it is the same on whichever worker the image lands."""
+
+    shifts: np.ndarray  # count × 2
+    flips: np.ndarray
+    uniform: np.ndarray  # count × 10: four for the zoom, five for erasing, one to seed a policy and the noise
+
+    def take(self, rows: np.ndarray) -> "Draws":
+        return Draws(*(values[rows] for values in self))
 
 
 def crop_and_flip(images: Tensor, shifts: Tensor, flips: Tensor, padding: int) -> Tensor:
@@ -16,23 +37,46 @@ def crop_and_flip(images: Tensor, shifts: Tensor, flips: Tensor, padding: int) -
     return padded.flatten(0, 2).index_select(0, sources.flatten()).view(images.shape)
 
 
-class Preprocess(nn.Module):
-    """Turns stored uint8 images into a network's input, standardised by the training images' own statistics."""
+def zoom_and_flip(images: Tensor, uniform: np.ndarray, flips: np.ndarray, least: float, side: int) -> Tensor:
+    """A random resized crop: a box of `least` to all of the area, and an aspect of 3/4 to 4/3 that fits."""
+    area = least + (1 - least) * uniform[:, 0]
+    stretch = np.exp((uniform[:, 1] - 0.5) * np.minimum(_LOG_ASPECT, -np.log(area)))
+    extents = np.sqrt(area)[:, None] * np.column_stack([stretch, 1 / stretch])
+    maps = np.zeros((len(images), 2, 3), np.float32)
+    maps[:, 0, 0], maps[:, 1, 1] = extents[:, 0] * (1 - 2 * flips), extents[:, 1]
+    maps[:, :, 2] = (2 * uniform[:, 2:4] - 1) * (1 - extents)
+    grid = F.affine_grid(send(maps, images.device), [len(images), 3, side, side], align_corners=False)
+    sampled = F.grid_sample(images.permute(0, 3, 1, 2).float(), grid, padding_mode="border", align_corners=False)
+    return sampled.round_().byte().permute(0, 2, 3, 1)
 
-    mean: Tensor
-    std: Tensor
 
-    def __init__(self, training_images: np.ndarray, image_size: int) -> None:
-        super().__init__()
-        self.image_size = image_size
-        # A few million pixels fix the statistics well enough.
-        sample = training_images[:: max(1, min(training_images.size // 6_000_000, len(training_images) // 64))]
-        std, mean = torch.std_mean(torch.tensor(sample).flatten(0, 2).double(), 0)
-        self.register_buffer("mean", mean.float())
-        self.register_buffer("std", std.float().clamp(min=1))
+def erase(images: Tensor, uniform: np.ndarray, chance: float) -> None:
+    """Fills a box of 2 to 33 % of the area, with an aspect of 0.3 to 3.3, with standard normal noise."""
+    side = images.shape[-1]
+    for index in np.flatnonzero(uniform[:, 0] < chance):
+        _, area, aspect, down, across, seed = uniform[index]
+        length, stretch = side * math.sqrt(0.02 + area * (1 / 3 - 0.02)), 0.3 ** (aspect - 0.5)
+        height, width = (min(side, max(1, round(extent))) for extent in (length * stretch, length / stretch))
+        top, left = int(down * (side - height + 1)), int(across * (side - width + 1))
+        noise = np.random.default_rng(int(seed * 2**53)).standard_normal((3, height, width), np.float32)
+        images[index, :, top : top + height, left : left + width] = send(noise, images.device)
 
-    def forward(self, images: Tensor) -> Tensor:
-        x = ((images - self.mean) / self.std).permute(0, 3, 1, 2)
-        if x.shape[-1] == self.image_size:
-            return x
-        return F.interpolate(x, self.image_size, mode="bilinear", antialias=x.shape[-1] > self.image_size)
+
+def padding_of(settings: DataSettings, side: int) -> int:
+    return round(settings.crop * settings.centre * side)
+
+
+def augmented(pixels: Tensor, draws: Draws, settings: DataSettings, preprocess: Preprocess) -> Tensor:
+    """A network's input, from stored pixels. The work is done at their own size, and resizing comes last."""
+    centre, padding = preprocess.cropped(pixels), padding_of(settings, pixels.shape[1])
+    if settings.zoom < 1:
+        centre = zoom_and_flip(pixels, draws.uniform[:, :4], draws.flips, settings.zoom, centre.shape[1])
+    elif padding or settings.flip:
+        shifts, flips = send(draws.shifts, pixels.device), send(draws.flips > 0, pixels.device)
+        centre = crop_and_flip(centre, shifts, flips, padding)
+    if settings.policy != "none":
+        centre = apply_policy(centre, draws.uniform[:, -1], settings)
+    images = preprocess.standardised(send(centre, preprocess.mean.device))
+    if settings.erase:
+        erase(images, draws.uniform[:, 4:], settings.erase)
+    return resized(images, preprocess.image_size)

@@ -1,58 +1,51 @@
-"""Labelled images in memory, and their decoded copy on disk."""
+"""Labelled images, ready to be read a batch at a time."""
 
 import hashlib
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
+from bootvit.data.decoding import Unreadable, decode, each
+from bootvit.errors import InputError
 
-class Split(NamedTuple):
-    images: np.ndarray  # uint8, count × side × side × 3
-    labels: np.ndarray  # int64 positions in the class names
-
-    def take(self, positions: np.ndarray) -> "Split":
-        return Split(self.images[positions], self.labels[positions])
+SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
+class Stream:
+    """Decodes on demand, and is indexed like the array that it stands for."""
+
+    read: Callable[[int], bytes]
+    names: Sequence[str]
+    side: int
+
+    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
+        batch = np.empty((len(positions), self.side, self.side, 3), np.uint8)
+        for row, pixels in enumerate(each(lambda at: decode(self.read(at), self.side), positions.tolist())):
+            if isinstance(pixels, Unreadable):
+                raise InputError(f"{self.names[positions[row]]}: {pixels}. It was readable at the start; restore it.")
+            batch[row] = pixels
+        return batch
+
+
+@dataclass(frozen=True, eq=False)
 class ImageSet:
-    splits: dict[str, Split]  # train, and val and test where the source has them
+    pixels: np.ndarray | Stream  # uint8, count × side × side × 3
+    side: int
+    labels: np.ndarray  # positions in `classes`
+    digests: np.ndarray  # equal where the pixels are
+    splits: dict[str, np.ndarray]  # positions of the images in each split that the source has
     classes: list[str]
+    names: Sequence[str]  # what a message calls each image
     fingerprint: str  # of the content, wherever it lies
+    notes: list[str]  # what was left out
 
 
-def fingerprinted(splits: dict[str, Split], classes: list[str]) -> ImageSet:
-    digest = hashlib.sha256(repr(classes).encode())
-    for name, split in sorted(splits.items()):
-        for part in (name.encode(), split.images.tobytes(), split.labels.astype("<i8").tobytes()):
-            digest.update(part)
-    return ImageSet(splits, classes, digest.hexdigest())
+def digest(pixels: np.ndarray) -> int:
+    return int.from_bytes(hashlib.sha256(pixels.tobytes()).digest()[:8], "little", signed=True)
 
 
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bootvit"
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return folder
-
-
-def cached(key: str, build: Callable[[], ImageSet]) -> ImageSet:
-    """Builds once a machine, however many processes ask at the same time."""
-    path = cache_folder() / f"{key}.npz"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            built = build()
-            arrays = {f"{name}.{k}": v for name, split in built.splits.items() for k, v in split._asdict().items()}
-            with path.with_suffix(".partial").open("wb") as file:
-                np.savez(file, allow_pickle=False, classes=built.classes, fingerprint=built.fingerprint, **arrays)
-                os.fsync(file.fileno())
-            path.with_suffix(".partial").replace(path)
-            return built
-    with np.load(path) as stored:
-        names = [name for name in ("train", "val", "test") if f"{name}.labels" in stored]
-        splits = {name: Split(stored[f"{name}.images"], stored[f"{name}.labels"]) for name in names}
-        return ImageSet(splits, stored["classes"].tolist(), str(stored["fingerprint"]))
+def examples(names: Iterable[object], most: int = 3) -> str:
+    listed = [str(name) for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

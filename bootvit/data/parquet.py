@@ -1,112 +1,101 @@
-"""A folder of Parquet files in the Hugging Face Hub's layout."""
+"""Parquet files that hold images, as on the Hugging Face Hub, or that list their paths."""
 
-import hashlib
-import io
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image, ImageOps
 
-from bootvit.data.images import ImageSet, Split, cached
+from bootvit.data.columns import choose, usual
+from bootvit.data.listing import SPLIT_NAMES, Keep, Listing, Origin, listed_files, stamp_files
+from bootvit.data.lists import add_rows, split_of
+from bootvit.data.settings import DataSettings
 from bootvit.errors import InputError
 
-MAX_DECODED_BYTES = 16 * 2**30
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, buffer_size=2**20) as file:
+            yield file
+    except pa.ArrowException as error:
+        raise InputError(f"{path} is not a readable Parquet file ({error}). Replace it.") from None
 
 
-class _File(NamedTuple):
-    split: str
-    path: Path
-    stamp: tuple[int, int]  # a changed file misses the cache in memory
+def _text(cell: Any) -> str:
+    whole = isinstance(cell, float) and cell.is_integer()  # pandas turns a column with a gap into floats
+    return "" if cell is None or cell != cell else str(int(cell) if whole else cell).strip()
 
 
-def load(folder: Path, image_size: int) -> ImageSet:
-    files = []
-    for path in sorted(folder.rglob("[!.]*.parquet")):
-        words = re.split(r"[^a-z]+", str(path.relative_to(folder)).lower())
-        splits = {_SPLITS[word] for word in words if word in _SPLITS}
-        if len(splits) != 1:
-            raise InputError(f"{path}: its name must say one split. Start it with train, validation or test.")
-        files.append(_File(splits.pop(), path, (path.stat().st_size, path.stat().st_ctime_ns)))
-    if not any(file.split == "train" for file in files):
-        raise InputError(f"data.source: {folder} holds no train-*.parquet. Name the folder that does.")
-    return _load(tuple(files), image_size)
+def _rows(file: pq.ParquetFile, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    for batch in file.iter_batches(256, columns=columns):
+        yield from zip(*(batch[column].to_pylist() for column in columns), strict=True)
 
 
-@lru_cache(maxsize=2)
-def _load(files: tuple[_File, ...], image_size: int) -> ImageSet:
-    # The files' bytes are hashed and not the pixels, which differ between JPEG decoders.
-    digest = hashlib.sha256()
-    for file in sorted(files):
-        with file.path.open("rb") as stream:
-            digest.update(file.split.encode() + hashlib.file_digest(stream, "sha256").digest())
-    fingerprint = digest.hexdigest()
-    return cached(f"{fingerprint[:32]}-{image_size}", lambda: _decode(files, image_size, fingerprint))
+def _picture_columns(schema: pa.Schema) -> list[str]:
+    return [
+        field.name
+        for field in schema
+        if field.type in (pa.binary(), pa.large_binary())
+        or (pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0)
+    ]
 
 
-def _decode(files: tuple[_File, ...], image_size: int, fingerprint: str) -> ImageSet:
-    rows: dict[str, list[tuple[np.ndarray, Any]]] = {}
-    side, count = 0, 0
-    for file in files:
-        try:
-            table = pq.ParquetFile(file.path)
-            count += table.metadata.num_rows
-            for pixels, label in _read(table, file.path, image_size):
-                side = max(side, len(pixels))
-                if 3 * count * side**2 > MAX_DECODED_BYTES:
-                    raise InputError(f"{file.path}: the decoded images would pass 16 GiB. Lower data.image_size.")
-                rows.setdefault(file.split, []).append((pixels, label))
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{file.path} is not a readable Parquet file ({error}). Replace it.") from None
+def _add_pictures(listing: Listing, keep: Keep, path: Path, split: str, settings: DataSettings) -> None:
+    with _opened(path) as file:
+        schema = file.schema_arrow
+        features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+        pictures, splits = _picture_columns(schema), usual("split", schema.names)[:1]
+        image = choose("image", settings.image_column, pictures, schema.names, path)
+        declared = [name for name in schema.names if isinstance(features.get(name), dict) and "names" in features[name]]
+        others = [f.name for f in schema if f.name not in (*pictures, *splits) and not pa.types.is_nested(f.type)]
+        label = choose("label", settings.label_column, declared or others, schema.names, path)
+        names = dict(enumerate(features[label]["names"])) if label in declared else None
 
-    # Labels go by name, since files may number their classes differently.
-    classes = sorted({label for _, label in rows.get("train", [])})
-    if len(classes) < 2:
-        raise InputError(f"{files[0].path.parent}: the training files hold fewer than two classes. Add more.")
-    positions = {label: position for position, label in enumerate(classes)}
-    splits = {}
-    for name, items in rows.items():
-        if unknown := {label for _, label in items} - positions.keys():
-            raise InputError(
-                f"{files[0].path.parent}: the {name} files have classes that the training files lack: "
-                f"{', '.join(sorted(map(str, unknown))[:10])}. Label them as in training, or remove them."
-            )
-        images = [p if len(p) == side else _square(Image.fromarray(p), side) for p, _ in items]
-        splits[name] = Split(np.stack(images), np.array([positions[label] for _, label in items], np.int64))
-    return ImageSet(splits, [str(label) for label in classes], fingerprint)
+        def class_of(cell: Any) -> str:
+            return _text(cell if names is None else names.get(cell))
+
+        if split == "test" and not any(class_of(cell) for (cell,) in _rows(file, [label])):
+            listing.notes.append(f"Left out, as its images have no labels: {path}.")
+            return
+        for number, (picture, cell, *said) in enumerate(_rows(file, [image, label, *splits])):
+            where, content = f"{path}, row {number}", picture["bytes"] if isinstance(picture, dict) else picture
+            if not class_of(cell):
+                listing.problems.append(f"{where}: the label {cell} names no class. Label the row or remove it.")
+                continue
+            keep(content if isinstance(content, bytes) else b"")
+            listing.add(where, class_of(cell), split_of(_text(said[0]), where, listing) if said else split)
 
 
-def _square(image: Image.Image, side: int) -> np.ndarray:
-    return np.asarray(image if image.size == (side, side) else ImageOps.fit(image, (side, side)))
+def _split(path: Path, source: Path, alone: bool) -> str:
+    words = re.split(r"[^a-z]+", str(path.relative_to(source)).lower())
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    if len(splits) > 1 or not (splits or alone):
+        raise InputError(f"{path}: its name must say one split. Start it with train, validation or test.")
+    return splits.pop() if splits else "train"
 
 
-def _read(table: pq.ParquetFile, path: Path, image_size: int) -> Iterator[tuple[np.ndarray, Any]]:
-    schema = table.schema_arrow
-    pictures = [f.name for f in schema if pa.types.is_struct(f.type) and f.type.get_field_index("bytes") >= 0]
-    labels = [name for name in ("label", "labels", "fine_label") if name in schema.names]
-    if len(pictures) != 1 or not labels:
-        raise InputError(
-            f"{path}: expected one image column (a struct with `bytes`) and a column `label`; found {schema.names}."
-        )
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    names = dict(enumerate(features.get(labels[0], {}).get("names", [])))
-    batches = table.iter_batches(1024, columns=[pictures[0], labels[0]])
-    for number, row in enumerate(row for batch in batches for row in batch.to_pylist()):
-        label, where = row[labels[0]], f"{path}, row {number}"
-        if label is None or (names and label not in names):
-            raise InputError(f"{where}: the label {label} names no class. Label the row or remove it.")
-        try:
-            image = ImageOps.exif_transpose(Image.open(io.BytesIO(row[pictures[0]]["bytes"])))
-            if image.mode.startswith("I;16"):  # convert() would clip these to white
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            pixels = _square(image.convert("RGB"), min(*image.size, image_size))
-        except (OSError, TypeError, ValueError, Image.DecompressionBombError):
-            raise InputError(f"{where}: the image cannot be read. Replace the row or remove it.") from None
-        yield pixels, names.get(label, label)
+def list_parquet(source: Path, paths: list[Path], settings: DataSettings) -> Origin:
+    """`source` is one file, or the folder that holds the files."""
+    files, listing = {path: _split(path, source, len(paths) == 1) for path in paths}, Listing()
+    with _opened(paths[0]) as file:
+        embedded = bool(_picture_columns(file.schema_arrow))
+    if embedded:
+
+        def unpack(keep: Keep) -> Listing:
+            for path, split in files.items():
+                _add_pictures(listing, keep, path, split, settings)
+            return listing
+
+        stamp = stamp_files(map(str, paths), settings.image_column, settings.label_column)
+        return Origin(str(source), stamp, unpack)
+    for path, split in files.items():
+        with _opened(path) as file:
+            columns = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
+            rows = ((f"{path}, row {n}", [*map(_text, cells)]) for n, cells in enumerate(_rows(file, columns)))
+            add_rows(listing, path, columns, rows, split, settings)
+    return listed_files(source, listing)

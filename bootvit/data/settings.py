@@ -1,5 +1,7 @@
 """The `data` section of a recipe."""
 
+from typing import Any, Literal
+
 from pydantic import Field
 
 from bootvit.settings import Settings
@@ -7,14 +9,51 @@ from bootvit.settings import Settings
 
 class DataSettings(Settings):
     source: str = Field("digits", min_length=1)
-    """`digits`, `cifar10`, `cifar100`, or a folder of Parquet files."""
+    """A data set's name, a folder of class folders or of Parquet files, or a CSV or Parquet list."""
+    image_column: str | None = None
+    """A table's column of images or paths, where that is not clear."""
+    label_column: str | None = None
+    """A table's column of labels, where that is not clear."""
+    memory_gib: float = Field(2.0, ge=0)
+    """Images that take more than this once decoded are streamed."""
     image_size: int = Field(224, ge=2, le=4096)
     """Side in pixels at which the networks see the images."""
+    centre: float = Field(1.0, ge=0.5, le=1)
+    """Share of the shorter side that the networks see: 0.875 for ImageNet's "resize to 256, crop 224"."""
     fraction: float = Field(1.0, gt=0, le=1)
     """Share of each class to train on, of what validation leaves."""
     val_fraction: float = Field(0.1, ge=0, lt=1)
     """Share of each class held out for validation, if the source has no such split. 0 always means no validation."""
+    val_as_test: bool = False
+    """Treat the source's validation split as the test split, as papers do on ImageNet."""
+    augment: Literal["basic", "deit"] = "basic"
+    """`deit` changes the defaults of `policy`, `erase`, `mixup`, `cutmix` and `smoothing` to DeiT's."""
     crop: float = Field(0.125, ge=0, le=0.5)
-    """Padding before the random crop, as a share of the side: 4 px of 32."""
+    """Zero padding before a random crop, as a share of the side: 4 px of 32."""
+    zoom: float = Field(1.0, gt=0, le=1)
+    """Below 1, the least area of a random resized crop, which replaces the padded crop."""
     flip: bool = True
     """Mirror half of the training images."""
+    policy: Literal["none", "rand", "auto_imagenet", "auto_cifar"] = "none"
+    """timm's RandAugment, or one of torchvision's AutoAugment policies."""
+    magnitude: int = Field(9, ge=0, le=10)
+    """RandAugment's strength."""
+    erase: float = Field(0.0, ge=0, le=1)
+    """Chance that a box of an image is filled with noise."""
+    mixup: float = Field(0.0, ge=0)
+    """Mixup's Beta parameter; 0 turns it off."""
+    cutmix: float = Field(0.0, ge=0)
+    """CutMix's Beta parameter. With both on, a coin picks one for each batch."""
+    smoothing: float = Field(0.0, ge=0, lt=1)
+    """Label smoothing."""
+    repeats: int = Field(1, ge=1, le=64)
+    """Repeated augmentation: an epoch keeps its length and shows each of its images this often."""
+
+
+DEIT_AUGMENTATION: dict[str, Any] = {
+    "data.policy": "rand",
+    "data.erase": 0.25,
+    "data.mixup": 0.8,
+    "data.cutmix": 1.0,
+    "data.smoothing": 0.1,
+}

@@ -5,29 +5,32 @@ from typing import Any
 
 import torch.nn.functional as F
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
 from bootvit.methods.base import Losses, Method, MethodSettings
+from bootvit.methods.losses import own_losses
 from bootvit.models.agent import Agent, AgentKind
-from bootvit.models.settings import VitSettings
-from bootvit.models.vit import Vit
+from bootvit.models.base import ModelSettings, Network
+from bootvit.models.blueprint import Blueprint
+from bootvit.models.bridge import GIVEN
 
 
 class Scratch(Method, name="scratch"):
-    def __init__(self, settings: MethodSettings, model: VitSettings, image_size: int, classes: int) -> None:
+    def __init__(self, settings: MethodSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.vit = Vit(model, image_size, classes)
+        self.vit = blueprint.network()
 
     @classmethod
     def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {"optim.clip": 0.1}  # the paper clips a ViT alone, and nothing else
+        return {"optim.clip": 1.0 if given.get("optim.sam") else 0.1}  # the paper clips a ViT alone, and nothing else
 
-    def networks(self) -> dict[str, nn.Module]:
+    def networks(self) -> dict[str, Network]:
         return {"": self.vit}
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
         images, labels = batch
-        return {"vit_labels": F.cross_entropy(self.vit(images).logits, labels)}
+        output = self.vit(images)
+        return {"vit_labels": F.cross_entropy(output.logits, labels)} | own_losses(output)
 
 
 class AgentSettings(MethodSettings):
@@ -41,15 +44,21 @@ def agent_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return {"method.agent_dropout": given["model.dropout"]} if "model.dropout" in given else {}
 
 
+def agent_objection(settings: MethodSettings, model: ModelSettings, image_size: int) -> str | None:
+    if model.name == GIVEN or model.shape(image_size):
+        return None
+    return f"method.name is {settings.name}, but an agent derives from a ViT and {model.name} is none. Use scratch."
+
+
 class AgentAlone(Method, name="agent"):
     Settings = AgentSettings
-    recipe_defaults = staticmethod(agent_defaults)
+    recipe_defaults, objection = staticmethod(agent_defaults), staticmethod(agent_objection)
 
-    def __init__(self, settings: AgentSettings, model: VitSettings, image_size: int, classes: int) -> None:
+    def __init__(self, settings: AgentSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.agent = Agent(model, classes, settings.agent, settings.agent_dropout)
+        self.agent = Agent(blueprint.shape(), blueprint.classes, settings.agent, settings.agent_dropout)
 
-    def networks(self) -> dict[str, nn.Module]:
+    def networks(self) -> dict[str, Network]:
         return {"": self.agent, "agent_": self.agent}
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:

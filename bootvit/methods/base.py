@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from bootvit.models.base import ModelSettings, Network
 from bootvit.settings import Settings
 
 Losses = dict[str, Tensor]
@@ -18,12 +19,14 @@ class MethodSettings(Settings):
 
 
 class Method(nn.Module):
-    """Built as `Method(settings, model_settings, image_size, classes)`.
+    """Built as `Method(settings, blueprint)`.
 
     `forward(batch, progress)` returns named losses, each a mean over the batch. `progress` is epoch / epochs.
     """
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    # From images to logits. The trainer sets it where the settings name a `teacher`; it is neither trained nor saved.
+    teacher: Callable[[Tensor], Tensor] | None = None
 
     def __init_subclass__(cls, name: str, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -35,7 +38,16 @@ class Method(nn.Module):
         """Defaults that this method changes, as dotted keys."""
         return {}
 
-    def networks(self) -> dict[str, nn.Module]:
+    @classmethod
+    def objection(cls, settings: Any, model: ModelSettings, image_size: int) -> str | None:
+        """Why the method cannot train that model. It opens with the key to change."""
+        return None
+
+    def kept(self) -> Network:
+        """The network that the run is for."""
+        return self.networks()[""]
+
+    def networks(self) -> dict[str, Network]:
         """What to evaluate, by the prefix of its result columns. The network that is kept has none."""
         raise NotImplementedError
 

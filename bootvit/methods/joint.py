@@ -3,14 +3,14 @@
 import torch
 import torch.nn.functional as F
 from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 
-from bootvit.methods.alone import AgentSettings, agent_defaults
+from bootvit.methods.alone import AgentSettings, agent_defaults, agent_objection
 from bootvit.methods.base import Losses, Method
-from bootvit.methods.losses import Adaptation, Decay, distillation, fade, feature_distance
+from bootvit.methods.losses import Adaptation, Decay, distillation, fade, feature_distance, own_losses
 from bootvit.models.agent import Agent
-from bootvit.models.settings import VitSettings
-from bootvit.models.vit import Output, Vit
+from bootvit.models.base import Network, Output
+from bootvit.models.blueprint import Blueprint
 
 
 class JointSettings(AgentSettings):
@@ -26,20 +26,39 @@ class JointSettings(AgentSettings):
     """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
 
 
+def bootstrapping_losses(
+    settings: JointSettings, vit: Output, agent: Output, labels: Tensor, progress: float
+) -> Losses:
+    losses = {
+        "vit_labels": F.cross_entropy(vit.logits, labels),
+        "agent_labels": F.cross_entropy(agent.logits, labels),
+    }
+    losses["mutual"] = losses["features"] = torch.zeros((), device=labels.device)
+    if settings.alpha:
+        to_vit = distillation(vit.logits, agent.logits, settings.temperature)
+        to_agent = distillation(agent.logits, vit.logits, settings.temperature)
+        losses["mutual"] = settings.alpha * (to_vit + to_agent)
+    if settings.beta:
+        pairs = zip(vit.blocks, agent.blocks, strict=True)
+        distances = torch.stack([feature_distance(*pair, settings.adaptation) for pair in pairs])
+        losses["features"] = settings.beta * fade(settings.decay, progress) * distances.sum()
+    return losses | own_losses(vit)
+
+
 class Joint(Method, name="joint"):
     Settings = JointSettings
-    recipe_defaults = staticmethod(agent_defaults)
+    recipe_defaults, objection = staticmethod(agent_defaults), staticmethod(agent_objection)
     shares_weights = False
 
-    def __init__(self, settings: JointSettings, model: VitSettings, image_size: int, classes: int) -> None:
+    def __init__(self, settings: JointSettings, blueprint: Blueprint) -> None:
         super().__init__()
         self.settings = settings
         # The ViT is drawn first, so that one seed starts it alike in every arm.
-        self.vit = Vit(model, image_size, classes)
+        self.vit = blueprint.network()
         twin = self.vit if self.shares_weights else None
-        self.agent = Agent(model, classes, settings.agent, settings.agent_dropout, twin)
+        self.agent = Agent(blueprint.shape(), blueprint.classes, settings.agent, settings.agent_dropout, twin)
 
-    def networks(self) -> dict[str, nn.Module]:
+    def networks(self) -> dict[str, Network]:
         return {"": self.vit, "agent_": self.agent}
 
     def run_agent(self, images: Tensor, blocks: bool) -> Output:
@@ -48,17 +67,4 @@ class Joint(Method, name="joint"):
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
         (images, labels), settings = batch, self.settings
         vit, agent = self.vit(images, settings.beta > 0), self.run_agent(images, settings.beta > 0)
-        losses = {
-            "vit_labels": F.cross_entropy(vit.logits, labels),
-            "agent_labels": F.cross_entropy(agent.logits, labels),
-        }
-        losses["mutual"] = losses["features"] = torch.zeros((), device=labels.device)
-        if settings.alpha:
-            to_vit = distillation(vit.logits, agent.logits, settings.temperature)
-            to_agent = distillation(agent.logits, vit.logits, settings.temperature)
-            losses["mutual"] = settings.alpha * (to_vit + to_agent)
-        if settings.beta:
-            pairs = zip(vit.blocks, agent.blocks, strict=True)
-            distances = torch.stack([feature_distance(*pair, settings.adaptation) for pair in pairs])
-            losses["features"] = settings.beta * fade(settings.decay, progress) * distances.sum()
-        return losses
+        return bootstrapping_losses(settings, vit, agent, labels, progress)

@@ -6,10 +6,15 @@ from typing import Literal
 import torch.nn.functional as F
 from torch import Tensor
 
+from bootvit.models.base import Output
 from bootvit.models.conv import channels_first, channels_last
 
 Adaptation = Literal["sequence", "pool2d"]
 Decay = Literal["linear", "cosine", "none"]
+
+
+def own_losses(output: Output) -> dict[str, Tensor]:
+    return {} if output.balance is None else {"balance": output.balance}
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:

@@ -1,6 +1,6 @@
 """Bootstrapping with shared weights, stepped by the paper's Algorithm 1."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -8,7 +8,8 @@ from torch.func import functional_call
 
 from bootvit.methods.base import Backward, Losses
 from bootvit.methods.joint import Joint, JointSettings
-from bootvit.models.vit import Output
+from bootvit.models.base import ModelSettings, Output
+from bootvit.models.vit_settings import VitSettings
 
 
 class SharedSettings(JointSettings):
@@ -28,6 +29,12 @@ class Shared(Joint, name="shared"):
     settings: SharedSettings
     shares_weights = True
     _aliases: dict[str, Tensor] | None = None
+
+    @staticmethod
+    def objection(settings: Any, model: ModelSettings, image_size: int) -> str | None:
+        if isinstance(model, VitSettings):
+            return None
+        return f"method.name is shared, but {model.name} has no attention and MLP that an agent could use. Use joint."
 
     def run_agent(self, images: Tensor, blocks: bool) -> Output:
         return functional_call(self.agent, self._aliases or {}, (images, blocks), tie_weights=False)

@@ -6,11 +6,10 @@ from typing import Literal
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bootvit.models.base import Network, Output, Shape
 from bootvit.models.chunks import chunks, joined
 from bootvit.models.conv import PrivateConv, SharedConv, channels_first, channels_last
-from bootvit.models.norm import BatchNorm
-from bootvit.models.settings import VitSettings
-from bootvit.models.vit import Block, Mlp, Output, Vit
+from bootvit.models.vit import Block, Mlp
 
 AgentKind = Literal["res-like", "base"]
 
@@ -21,18 +20,18 @@ def _stem(kind: AgentKind, patch: int, width: int) -> nn.Module:
         return nn.Conv2d(3, width, patch, patch)
     if patch < 16:
         last = nn.Conv2d(32, width, 3, max(1, patch // 2), 1)
-        return nn.Sequential(nn.Conv2d(3, 32, 3, 1, 1, bias=False), BatchNorm(32), nn.GELU(), last)
+        return nn.Sequential(nn.Conv2d(3, 32, 3, 1, 1, bias=False), nn.BatchNorm2d(32), nn.GELU(), last)
     first, last = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.Conv2d(64, width, 3, patch // 8, 1)
-    return nn.Sequential(first, BatchNorm(64), nn.GELU(), nn.MaxPool2d(3, 2, 1), last)
+    return nn.Sequential(first, nn.BatchNorm2d(64), nn.GELU(), nn.MaxPool2d(3, 2, 1), last)
 
 
 class AgentBlock(nn.Module):
-    def __init__(self, settings: VitSettings, dropout: float, twin: Block | None) -> None:
+    def __init__(self, shape: Shape, dropout: float, twin: Block | None) -> None:
         super().__init__()
-        width, self.post_norm = settings.width, settings.agent_post_norm
-        self.norm1, self.norm2 = BatchNorm(width), BatchNorm(width)
+        width, self.post_norm = shape.width, shape.post_norm
+        self.norm1, self.norm2 = nn.BatchNorm2d(width), nn.BatchNorm2d(width)
         if twin is None:
-            self.conv: nn.Module = PrivateConv(width, settings.heads)
+            self.conv: nn.Module = PrivateConv(width, shape.heads)
             self.mlp = Mlp(nn.Linear(width, 4 * width), nn.Linear(4 * width, width), dropout)
         else:
             self.conv = SharedConv(twin.attn)
@@ -50,18 +49,18 @@ class AgentBlock(nn.Module):
         return joined([self.mlp(piece) for piece in chunks(x, 4 * x[0].numel())])
 
 
-class Agent(nn.Module):
+class Agent(Network):
     """With a `twin`, the blocks use that ViT's weights; stem, norms and head stay private."""
 
     def __init__(
-        self, settings: VitSettings, classes: int, kind: AgentKind, dropout: float, twin: Vit | None = None
+        self, shape: Shape, classes: int, kind: AgentKind, dropout: float, twin: Network | None = None
     ) -> None:
         super().__init__()
-        self.stem = _stem(kind, settings.patch, settings.width)
-        twins = [None] * settings.depth if twin is None else [b for b in twin.blocks if isinstance(b, Block)]
-        self.blocks = nn.ModuleList(AgentBlock(settings, dropout, block) for block in twins)
-        self.pools = settings.agent_pools() if kind == "res-like" else ()
-        self.norm, self.head = BatchNorm(settings.width), nn.Linear(settings.width, classes)
+        self.stem = _stem(kind, shape.patch, shape.width)
+        twins = [None] * shape.depth if twin is None else [b for b in twin.modules() if isinstance(b, Block)]
+        self.blocks = nn.ModuleList(AgentBlock(shape, dropout, block) for block in twins)
+        self.pools = [at for at in shape.pools if kind == "res-like" and at < shape.depth - 1]
+        self.norm, self.head = nn.BatchNorm2d(shape.width), nn.Linear(shape.width, classes)
 
     def forward(self, images: Tensor, blocks: bool = False) -> Output:
         x, grids = channels_last(self.stem(images)), []

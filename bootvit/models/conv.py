@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bootvit.models.vit import Attention
+from bootvit.models.attention import Attention
 
 PAPER_HEADS = range(5, 10)  # head counts whose window is 3×3
 
@@ -55,7 +55,7 @@ class SharedConv(nn.Module):
     def __init__(self, attention: Attention) -> None:
         super().__init__()
         self.qkv, self.proj = attention.qkv, attention.proj
-        taps = offsets(attention.heads)
+        taps = offsets(attention.num_heads)
         self.reach = max(abs(distance) for tap in taps for distance in tap)
         shifts = torch.zeros(len(taps), 1, 2 * self.reach + 1, 2 * self.reach + 1)
         for head, (row, column) in enumerate(taps):

@@ -43,3 +43,10 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     if not x.is_cpu or torch.compiler.is_compiling():
         return F.dropout(x, rate)
     return _Mask.apply(x, keep_mask(x.shape, rate), 1 / (1 - rate))
+
+
+def drop_path(x: Tensor, rate: float, training: bool) -> Tensor:
+    """Stochastic depth: drops a whole image's branch."""
+    if not (training and rate):
+        return x
+    return x * F.dropout(x.new_ones(len(x), 1, 1), rate)

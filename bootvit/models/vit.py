@@ -1,24 +1,24 @@
-"""The ViT. Its weights carry timm's names, so they load into timm unchanged."""
+"""The ViT, with DeiT's and ViT-X's parts as switches. Its weights carry timm's names."""
 
-from typing import NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bootvit.models.attention import ATTENTIONS, Attention, onto_patches, split_heads
+from bootvit.models.base import Network, Output, inputs_of
 from bootvit.models.chunks import chunks, joined
-from bootvit.models.dropout import dropout
-from bootvit.models.settings import VitSettings
+from bootvit.models.dropout import drop_path, dropout
+from bootvit.models.vit_settings import VitSettings
 
 
-class Output(NamedTuple):
-    logits: Tensor
-    blocks: list[Tensor]  # each block's output on its grid: batch × rows × columns × channels
-
-
-def linear(inputs: int, outputs: int) -> nn.Linear:
+def _linear(settings: VitSettings, inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
-    nn.init.xavier_uniform_(layer.weight)
+    if settings.deit_start:
+        nn.init.normal_(layer.weight, std=0.02)
+    else:
+        nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
 
@@ -32,63 +32,117 @@ class Mlp(nn.Module):
         return self.fc2(dropout(F.gelu(self.fc1(x)), self.dropout, self.training))
 
 
-class Attention(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
-        super().__init__()
-        self.qkv, self.proj = linear(width, 3 * width), linear(width, width)
-        self.heads, self.dropout = heads, dropout
-
-    def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
-        """The output for the first `queries` tokens."""
-        q, k, v = (part.transpose(1, 2) for part in self.qkv(x).unflatten(2, (3, self.heads, -1)).unbind(2))
-        q, rate = q[:, :, :queries], self.dropout * self.training
-        if rate and x.is_cpu:  # the CPU's fused kernel has no dropout, and its fallback works in fp32
-            mixed = dropout((q * q.shape[-1] ** -0.5 @ k.mT).softmax(-1), rate, True) @ v
-        else:
-            mixed = F.scaled_dot_product_attention(q, k, v, dropout_p=rate)
-        return self.proj(mixed.transpose(1, 2).flatten(2))
-
-
 class Block(nn.Module):
-    def __init__(self, settings: VitSettings) -> None:
+    def __init__(self, settings: VitSettings, index: int) -> None:
         super().__init__()
         width, self.dropout = settings.width, settings.dropout
+        self.drop_path = settings.drop_path * index / max(1, settings.depth - 1)
         self.norm1 = nn.LayerNorm(width, settings.norm_eps)
-        self.attn = Attention(width, settings.heads, settings.dropout)
+        projections = _linear(settings, width, 3 * width), _linear(settings, width, width)
+        self.attn = ATTENTIONS[settings.attention](*projections, settings.heads, settings.dropout)
         self.norm2 = nn.LayerNorm(width, settings.norm_eps)
-        self.mlp = Mlp(linear(width, 4 * width), linear(4 * width, width), settings.dropout)
+        self.mlp = Mlp(_linear(settings, width, 4 * width), _linear(settings, 4 * width, width), settings.dropout)
+
+    def _dropped(self, branch: Tensor) -> Tensor:
+        return drop_path(dropout(branch, self.dropout, self.training), self.drop_path, self.training)
 
     def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
-        x = x[:, :queries] + dropout(self.attn(self.norm1(x), queries), self.dropout, self.training)
-        return x + dropout(self.mlp(self.norm2(x)), self.dropout, self.training)
+        x = x[:, :queries] + self._dropped(self.attn(self.norm1(x), queries))
+        return x + self._dropped(self.mlp(self.norm2(x)))
 
 
-class Vit(nn.Module):
+class Shortcut(nn.Module):
+    """ViT-X's SWConv. The tokens before the patches get zeros."""
+
+    def __init__(self, width: int, side: int) -> None:
+        super().__init__()
+        self.side, self.norm = side, nn.BatchNorm2d(width)
+        self.conv = nn.Conv2d(width, width, 3, padding=1, groups=width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        prefix = x.shape[1] - self.side**2
+        grid = F.gelu(x[:, prefix:]).unflatten(1, (self.side, self.side)).permute(0, 3, 1, 2)
+        return F.pad(self.conv(self.norm(grid)).flatten(2).mT, (0, 0, prefix, 0))
+
+
+class Vit(Network):
     def __init__(self, settings: VitSettings, image_size: int, classes: int) -> None:
         super().__init__()
-        width, self.side = settings.width, image_size // settings.patch
+        width, self.settings = settings.width, settings
+        self.side, self.prefix = image_size // settings.patch, 1 + settings.distilled
         projection = nn.Conv2d(3, width, settings.patch, settings.patch)
         if settings.patch_init == "normal":
             nn.init.normal_(projection.weight)
         self.patch_embed = nn.ModuleDict({"proj": projection})
         self.cls_token = nn.Parameter(0.02 * torch.randn(1, 1, width))
-        self.pos_embed = nn.Parameter(0.02 * torch.randn(1, self.side**2 + 1, width))
-        self.blocks = nn.ModuleList(Block(settings) for _ in range(settings.depth))
+        table = nn.Parameter(0.02 * torch.randn(1, self.side**2 + self.prefix, width))
+        self.pos_embed = table if settings.positions else None
+        self.blocks = nn.ModuleList(Block(settings, index) for index in range(settings.depth))
         self.norm = nn.LayerNorm(width, settings.norm_eps)
-        self.head = linear(width, classes)
+        self.head = _linear(settings, width, classes)
+        if settings.distilled:
+            self.dist_token = nn.Parameter(0.02 * torch.randn(1, 1, width))
+            self.head_dist = _linear(settings, width, classes)
+        spans = settings.shortcut and settings.depth // settings.shortcut
+        self.shortcuts = nn.ModuleList(Shortcut(width, self.side) for _ in range(spans))
 
     def forward(self, images: Tensor, blocks: bool = False) -> Output:
-        x = self.patch_embed["proj"](images).flatten(2).mT
-        x = torch.cat([self.cls_token.expand(len(x), -1, -1), x], 1) + self.pos_embed
-        pieces = [self._encode(piece, blocks) for piece in chunks(x, 4 * x[0].numel())]
-        token, *grids = map(joined, zip(*pieces, strict=True))
-        return Output(self.head(self.norm(token)), grids)
+        x, settings = self.patch_embed["proj"](images).flatten(2).mT, self.settings
+        tokens = [self.cls_token, self.dist_token] if settings.distilled else [self.cls_token]
+        x = torch.cat([*(token.expand(x.shape[0], -1, -1) for token in tokens), x], 1)
+        if self.pos_embed is not None:
+            x = x + self.pos_embed
+        # A shortcut's BatchNorm must see the whole batch.
+        pieces = [x] if settings.shortcut else chunks(x, 4 * x[0].numel())
+        read, *grids = map(joined, zip(*(self._encode(piece, blocks) for piece in pieces), strict=True))
+        logits = self.head(read[:, 0])
+        if not settings.distilled:
+            return Output(logits, grids)
+        both = torch.stack([logits, self.head_dist(read[:, 1])])
+        fused = both.mean(0) if settings.fusion == "logits" else both.log_softmax(-1).logsumexp(0)
+        return Output(fused, grids, (both[0], both[1]))
 
     def _encode(self, x: Tensor, blocks: bool) -> list[Tensor]:
-        grids = []
-        for block in self.blocks:
-            # Nothing but a feature loss reads the last block's patches.
-            x = block(x, 1 if block is self.blocks[-1] and not blocks else None)
+        """What the heads read, then the blocks' grids."""
+        settings, grids, entry = self.settings, [], x
+        for number, block in enumerate(self.blocks, 1):
+            if number == settings.depth and settings.pool == "token" and not blocks:
+                x = block(x, self.prefix)  # nothing would read the patches
+                break
+            x = block(x)
+            if settings.shortcut and number % settings.shortcut == 0:
+                x = entry = x + self.shortcuts[number // settings.shortcut - 1](entry)
             if blocks:
-                grids.append(x[:, 1:].unflatten(1, (self.side, self.side)))
-        return [x[:, 0], *grids]
+                grids.append(x[:, self.prefix :].unflatten(1, (self.side, self.side)))
+        read = self.norm(x[:, : self.prefix]) if settings.pool == "token" else self.norm(x[:, 1:]).mean(1, True)
+        return [read, *grids]
+
+    def attention(self, images: Tensor) -> list[Tensor]:
+        if self.settings.attention == "xca":
+            return []
+        layers = [layer for layer in self.modules() if isinstance(layer, Attention)]
+        return [
+            onto_patches(layer.weights(*split_heads(layer.qkv(x), layer.num_heads)[:2]), self.prefix)
+            for layer, x in zip(layers, inputs_of([*layers], self, images), strict=True)
+        ]
+
+    def timm_config(self) -> dict[str, Any] | None:
+        settings, clip_eps = self.settings, self.settings.norm_eps == 1e-5
+        if settings.attention != "softmax" or settings.shortcut:
+            return None
+        if settings.distilled and (clip_eps or settings.fusion != "logits" or not settings.positions):
+            return None
+        arguments: dict[str, Any] = {
+            "img_size": self.side * settings.patch,
+            "patch_size": settings.patch,
+            "embed_dim": settings.width,
+            "depth": settings.depth,
+            "num_heads": settings.heads,
+        }
+        arguments |= {} if settings.positions else {"pos_embed": "none"}
+        arguments |= {} if settings.pool == "token" else {"global_pool": "avg", "fc_norm": False}
+        # A configuration file cannot set LayerNorm's eps, but timm's CLIP variant has 1e-5.
+        if clip_eps:
+            return {"architecture": "vit_base_patch16_clip_224", "model_args": arguments | {"pre_norm": False}}
+        name = "deit_base_distilled_patch16_224" if settings.distilled else "vit_base_patch16_224"
+        return {"architecture": name, "model_args": arguments}

@@ -1,5 +1,6 @@
 """Turns layers of keys into a checked recipe, or into a message that names the file, the key and the fix."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -7,26 +8,33 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from bootvit.data.settings import DataSettings
-from bootvit.data.sources import NAMED, source_defaults
+from bootvit.data import named
+from bootvit.data.settings import DEIT_AUGMENTATION, DataSettings
+from bootvit.data.sources import NAMES, is_published
 from bootvit.errors import InputError, suggest
 from bootvit.methods import METHODS
-from bootvit.models.settings import MODELS, default_patch
+from bootvit.models import MODELS
+from bootvit.models.bridge import TIMM, settings_for
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
-from bootvit.recipe.schema import OptimSettings, Recipe, TrainSettings, recipe_keys
+from bootvit.recipe.schema import ARM, LINKS, OptimSettings, Recipe, TrainSettings, recipe_keys
 from bootvit.settings import Settings
 
 S = TypeVar("S", bound=Settings)
-_NAMES: dict[str, Mapping[str, object]] = {"model.name": MODELS, "method.name": METHODS}
-_BUDGETS = ("train.epochs", "train.steps")
+_BUDGETS = ("train.epochs", "train.steps", "train.flops")
+# Arms may share these, whichever models they use. Any other key of another model asks for something that is not there.
+_SIZES = ("depth", "width", "heads", "patch", "dropout", "patch_init")
+# For one's own images, unless a model is named: the paper's recipe would take days on a CPU.
+COMPACT = {"model.name": "vit_xs", "data.image_size": 64, "optim.lr": 2e-3, "optim.warmup": 0.1, "train.epochs": 100}
 
 
-def load_recipe(source: str | Path | Mapping[str, Any] | None = None, overrides: Overrides = ()) -> Recipe:
+def load_recipe(
+    source: str | Path | Mapping[str, Any] | None = None, overrides: Overrides = (), *last: Layer
+) -> Recipe:
     if isinstance(source, str | Path):
         base = layer(read_yaml(source), f"{source}: ")
     else:
         base = layer(source or {}, "recipe: ")
-    return resolve(base, layer(parse_overrides(overrides), "command line: "))
+    return resolve(base, layer(parse_overrides(overrides), "command line: "), *last)
 
 
 def explain(error: ValidationError, name: str) -> InputError:
@@ -57,12 +65,29 @@ def typed(key: str, value: Any, origin: str) -> Any:
         value = _adapter(key).validate_python(str(value) if isinstance(value, Path) else value)
     except ValidationError as error:
         raise explain(error, origin + key) from None
-    if key in _NAMES and value not in _NAMES[key]:
-        raise InputError(f"{origin}{key} is {value}, which is unknown. {suggest(value, _NAMES[key])}")
-    if key == "data.source" and value not in NAMED:
+    if key == "method.name" and value not in METHODS:
+        raise InputError(f"{origin}{key} is {value}, which is unknown. {suggest(value, METHODS)}")
+    if key == "model.name" and not settings_for(value):
+        raise InputError(f"{origin}{key} is {value}, which is unknown. {suggest(value, [*MODELS, f'{TIMM}NAME'])}")
+    is_link = key in LINKS and value and not value.startswith((TIMM, ARM)) and "://" not in value
+    if is_link or (key == "data.source" and value not in NAMES):
         # Workers do not share the working directory.
         return str(Path(value).expanduser().absolute())
     return value
+
+
+def _defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the method, the model, the source and the augmentation change, each over the one before."""
+    source = given.get("data.source", "digits")
+    of_source = named.DEFAULTS.get(source, {}) | (DEIT_AUGMENTATION if given.get("data.augment") == "deit" else {})
+    names = {"model.name": "vit_s", "method.name": "joint"}
+    chosen = METHODS[given.get("method.name", "joint")].recipe_defaults(given) | dict(given)
+    if "model.name" not in chosen and not is_published(source):
+        of_source |= COMPACT
+    model = settings_for((names | of_source | chosen)["model.name"])
+    assert model is not None
+    later = model.recipe_defaults() | of_source
+    return names | METHODS[(names | later | dict(given))["method.name"]].recipe_defaults(given) | later
 
 
 def resolve(*layers: Layer) -> Recipe:
@@ -73,18 +98,19 @@ def resolve(*layers: Layer) -> Recipe:
         values = {key: typed(key, value, item.origin) for key, value in item.values.items()}
         budgets = [key for key in _BUDGETS if values.get(key) is not None]
         if len(budgets) > 1:
-            raise InputError(f"{item.origin}train.epochs and train.steps are both set. Keep one.")
+            raise InputError(f"{item.origin}{budgets[0]} and {budgets[1]} are both set. Keep one.")
         given |= (dict.fromkeys(_BUDGETS) if budgets else {}) | values
         origins |= dict.fromkeys(values, item.origin)
 
-    model, method = MODELS[given.setdefault("model.name", "vit_s")], METHODS[given.setdefault("method.name", "joint")]
-    given = source_defaults(given.setdefault("data.source", "digits")) | method.recipe_defaults(given) | given
+    given = _defaults(given) | given
+    model, method = settings_for(given["model.name"]), METHODS[given["method.name"]]
+    assert model is not None
 
     def section(name: str, owner: type[S]) -> S:
         return owner(**{key: given[dotted] for key in owner.model_fields if (dotted := f"{name}.{key}") in given})
 
     data = section("data", DataSettings)
-    given.setdefault("model.patch", default_patch(data.image_size))
+    given.setdefault("model.patch", model.default_patch(data.image_size))
     recipe = Recipe(
         data=data,
         model=section("model", model),
@@ -92,20 +118,25 @@ def resolve(*layers: Layer) -> Recipe:
         optim=section("optim", OptimSettings),
         train=section("train", TrainSettings),
     )
-    _check_together(recipe, origins)
+    if objection := _objection(recipe, given):
+        blamed = (origins[key] for key in re.findall(r"\w+\.\w+", objection) if key in origins)
+        raise InputError(next(blamed, "") + objection)
     return recipe
 
 
-def _check_together(recipe: Recipe, origins: Mapping[str, str]) -> None:
-    def refuse(first: str, second: str, fix: str) -> InputError:
-        flat, origin = recipe.flat(), origins.get(first) or origins.get(second, "")
-        return InputError(f"{origin}{first} is {flat[first]} and {second} is {flat[second]}. {fix}")
-
-    if recipe.model.width % recipe.model.heads:
-        raise refuse("model.width", "model.heads", "Make the width a multiple of the number of heads.")
-    if recipe.data.image_size % recipe.model.patch:
-        raise refuse("model.patch", "data.image_size", "Use a patch size that divides the image size.")
-    if recipe.train.epochs is None and recipe.train.steps is None:
-        raise refuse("train.epochs", "train.steps", "Set one of them.")
-    if recipe.train.batch_size < recipe.train.workers:
-        raise refuse("train.batch_size", "train.workers", "The batch is global: give each worker an image at least.")
+def _objection(recipe: Recipe, given: Mapping[str, Any]) -> str | None:
+    """What is wrong with the keys together."""
+    model, train, size = recipe.model, recipe.train, recipe.data.image_size
+    for key, value in given.items():
+        section, _, name = key.partition(".")
+        foreign = section == "model" and name not in _SIZES and not hasattr(model, name)
+        if foreign and value != recipe_keys()[key].default:
+            return f"{key} is {value}, but {model.name} has no such part. Remove it, or choose another model.name."
+    if train.epochs is None and train.steps is None and train.flops is None:
+        return "train.epochs, train.steps and train.flops are all null. Set one of them."
+    if train.batch_size < train.workers:
+        return (
+            f"train.batch_size is {train.batch_size} and train.workers is {train.workers}. "
+            "The batch is global: give each worker an image at least."
+        )
+    return model.objection(size) or METHODS[recipe.method.name].objection(recipe.method, model, size)

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
@@ -11,9 +12,15 @@ from pydantic.fields import FieldInfo
 
 from bootvit.data.settings import DataSettings
 from bootvit.methods import METHODS, MethodSettings
-from bootvit.models.settings import MODELS, VitSettings
+from bootvit.models import MODELS
+from bootvit.models.base import ModelSettings
+from bootvit.models.bridge import TIMM
 from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
+
+SECTIONS = ("data", "model", "method", "optim", "train")
+LINKS = ("model.init", "method.teacher")  # keys that name a trained network
+ARM = "arm:"
 
 
 class OptimSettings(Settings):
@@ -22,7 +29,15 @@ class OptimSettings(Settings):
     lr: float = Field(1e-3, gt=0)
     """Peak learning rate; it falls to zero along a cosine."""
     weight_decay: float = Field(0.05, ge=0)
-    """Applies to every weight."""
+    """Decoupled under AdamW."""
+    decay_all: bool = True
+    """False spares biases, norms, tokens and position tables."""
+    layer_decay: float = Field(1.0, gt=0, le=1)
+    """Each block's rate is this share of the next one's, for fine-tuning."""
+    sam: float = Field(0.0, ge=0)
+    """ρ of sharpness-aware minimisation, which doubles a step's cost; 0 turns it off."""
+    ema: float = Field(0.0, ge=0, lt=1)
+    """Decay of a moving average of the weights, which is then what is scored and kept; 0 turns it off."""
     warmup: float = Field(0.0, ge=0, lt=1)
     """Share of the run over which the rate rises linearly."""
     clip: float | None = Field(None, gt=0)
@@ -34,6 +49,10 @@ class TrainSettings(Settings):
     """Budget in passes over the training images."""
     steps: int | None = Field(None, ge=1)
     """Budget in optimiser steps; replaces `epochs`."""
+    flops: float | None = Field(None, gt=0)
+    """Budget in training FLOPs, less what the teacher and the starting weights took; replaces `epochs`."""
+    share: float = Field(1.0, gt=0, le=1)
+    """Share of the budget to use, for a stage that another run builds on."""
     batch_size: int = Field(64, ge=1)
     """Over all workers. An epoch is cut into even batches of at most this size."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -50,6 +69,12 @@ class TrainSettings(Settings):
     """Evaluations on the test split, likewise."""
     checkpoint_seconds: float | None = Field(None, ge=0)
     """Time between checkpoints; null for 10 s, stretched so that saving takes at most 2 % of the time."""
+    compile: bool = False
+    """Use torch.compile on the networks. It gains nothing on a CPU."""
+    tensorboard: bool = False
+    """Log each epoch to `runs/ID/tensorboard`."""
+    report: bool = True
+    """End `bootvit train` with the run's report."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,30 +82,41 @@ class Recipe:
     """One run's settings, with every default filled in."""
 
     data: DataSettings
-    model: VitSettings
+    model: ModelSettings
     method: MethodSettings
     optim: OptimSettings
     train: TrainSettings
+    earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the arms that a study's run builds on
 
     def sections(self) -> dict[str, Settings]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in SECTIONS}
 
     def flat(self) -> dict[str, Any]:
         """The keys that this recipe uses, dotted."""
         return {f"{name}.{key}": value for name, section in self.sections().items() for key, value in section}
 
+    def links(self) -> dict[str, str]:
+        """The keys that name a run or a folder. A run is named by what they hold, and not by where it lies."""
+        values = {"model.init": self.model.init, "method.teacher": getattr(self.method, "teacher", None)}
+        return {key: value for key, value in values.items() if value and not value.startswith(TIMM)}
+
+    def stages(self) -> dict[str, str]:
+        """By key, the arm that a link names."""
+        return {key: link.removeprefix(ARM) for key, link in self.links().items() if link.startswith(ARM)}
+
     def essentials(self) -> dict[str, Any]:
         """The keys that affect the result. Those at their default are left out, so that new keys rename no run."""
+        places = PLACEMENT | {"data.source", "data.image_column", "data.label_column", *self.links()}
         return {
             f"{name}.{key}": value
             for name, section in self.sections().items()
             for key, value in section
-            if f"{name}.{key}" not in PLACEMENT | {"data.source"}
-            and (key == "name" or value != type(section).model_fields[key].default)
+            if f"{name}.{key}" not in places and (key == "name" or value != type(section).model_fields[key].default)
         }
 
-    def run_id(self, data_fingerprint: str) -> str:
-        text = json.dumps([self.essentials(), data_fingerprint], sort_keys=True)
+    def run_id(self, data_fingerprint: str, contents: Mapping[str, str] | None = None) -> str:
+        """`contents` names what each link, or a model given in Python, holds."""
+        text = json.dumps([self.essentials() | dict(contents or {}), data_fingerprint], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -89,14 +125,14 @@ def recipe_keys() -> dict[str, FieldInfo]:
     """The declaration of every key, whichever model or method uses it."""
     owners: dict[str, list[type[Settings]]] = {
         "data": [DataSettings],
-        "model": list(MODELS.values()),
+        "model": [MODELS["vit_s"], *MODELS.values()],
         "method": [method.Settings for method in METHODS.values()],
         "optim": [OptimSettings],
         "train": [TrainSettings],
     }
-    return {
-        f"{section}.{key}": info
-        for section, classes in owners.items()
-        for owner in classes
-        for key, info in owner.model_fields.items()
-    }
+    keys: dict[str, FieldInfo] = {}
+    for section, classes in owners.items():
+        for key, info in (item for owner in classes for item in owner.model_fields.items()):
+            if not getattr(keys.get(f"{section}.{key}"), "description", None):
+                keys[f"{section}.{key}"] = info
+    return keys

@@ -4,6 +4,7 @@ import json
 import time
 import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -14,7 +15,10 @@ from bootvit.results.folder import Folder
 FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
 # Recipe keys that decide where a run trains and what is logged, never what it learns.
-PLACEMENT = frozenset({"train.workers", "train.device", "train.validations", "train.tests", "train.checkpoint_seconds"})
+PLACEMENT = frozenset(
+    {"data.memory_gib", "train.workers", "train.device", "train.compile"}
+    | {"train.validations", "train.tests", "train.checkpoint_seconds", "train.tensorboard", "train.report"}
+)
 # Runs are ranked and compared only within one value of each: a search would just pick the most or the easiest data.
 CONDITIONS = ("data.source", "data.fraction")
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
@@ -58,6 +62,7 @@ class Record(BaseModel):
     macs: int | None = None
     agent_parameters: int | None = None
     agent_macs: int | None = None
+    train_flops: float | None = None  # of the whole budget, with the runs that this one builds on
     directions: dict[str, Literal["max", "min"]] = {}
     scores: dict[str, float] = {}  # the final ones, so empty unless the run is completed
     history: list[dict[str, Any]] = []  # a row an epoch
@@ -86,7 +91,10 @@ def run_folder(out: Folder, trial_id: str) -> Folder:
 
 
 def load_record(out: Folder, trial_id: str) -> Record | None:
-    folder = run_folder(out, trial_id)
+    return _read_record(run_folder(out, trial_id))
+
+
+def _read_record(folder: Folder) -> Record | None:
     stored = read_json(folder, "record.json")
     try:
         return None if stored is None else Record.model_validate(stored)
@@ -96,6 +104,26 @@ def load_record(out: Folder, trial_id: str) -> Record | None:
 
 def stored_runs(out: Folder) -> list[str]:
     return [name for name in (out / "runs").names() if not name.startswith(".")]
+
+
+def find_run(place: str | Path) -> tuple[Folder, Record]:
+    """The one completed run in an output, or the run whose own folder this is."""
+    out = Folder.at(place)
+    folders = [out] if out.read("record.json") else [run_folder(out, name) for name in stored_runs(out)]
+    found = [(folder, record) for folder in folders if (record := _read_record(folder))]
+    if not found:
+        raise InputError(f"{out} holds no run. Name the --out of `bootvit train`, or a folder in a study's runs/.")
+    completed = sorted((pair for pair in found if pair[1].status == "completed"), key=lambda pair: -pair[1].queued)
+    if not completed:
+        raise InputError(f"{out} holds no completed run, only a {found[-1][1].status} one. Train it to its end first.")
+    if len(completed) > 1:
+        configs = [record.config for _, record in completed]
+        differing = [key for key in configs[0] if any(other.get(key) != configs[0][key] for other in configs)][:4]
+        lines = [f"{at}  {' '.join(f'{key}={run.config.get(key)}' for key in differing)}" for at, run in completed[:10]]
+        raise InputError(
+            "\n  ".join([f"{out} holds {len(completed)} completed runs. Name one; the latest are:", *lines])
+        )
+    return completed[0]
 
 
 def describe_error(error: BaseException) -> str:

@@ -26,11 +26,12 @@ _TRIAL_COLUMNS = {
     "world_size": _WHOLE,
     **dict.fromkeys(["device", "precision", "version", "data_fingerprint"], _TEXT),
     **dict.fromkeys(["parameters", "macs", "agent_parameters", "agent_macs"], _WHOLE),
+    "train_flops": _REAL,
 }
 _EPOCH_COLUMNS = {
     "trial_id": _TEXT,
     **dict.fromkeys(["epoch", "step", "train_images"], _WHOLE),
-    **dict.fromkeys(["train_seconds", "lr"], _REAL),
+    **dict.fromkeys(["train_flops", "train_seconds", "lr"], _REAL),
 }
 
 

@@ -1,17 +1,26 @@
 """Checks every setting of a study, and its data, before anything starts."""
 
+import logging
+
+from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
+from bootvit.recipe.schema import Recipe
 from bootvit.study.designs import Run, planned_runs
-from bootvit.study.ledger import Fingerprints
+from bootvit.study.naming import Contents
 from bootvit.study.presentation import describe_report
 from bootvit.study.spec import Study
 from bootvit.tasks.classification import check_data
 
 
-def check_study(study: Study, fingerprints: Fingerprints) -> list[Run]:
+def _held_out(recipe: Recipe) -> tuple[float, bool]:
+    return recipe.data.val_fraction, recipe.data.val_as_test
+
+
+def check_study(study: Study, contents: Contents) -> list[Run]:
     """Returns the planned runs, repeats included."""
     runs = list(planned_runs(study))
     describe_report(study)
+    notes: dict[str, None] = {}
     ranks = (
         "design is tpe" if study.settings.design == "tpe" else study.settings.early_stopping and "early_stopping is on"
     )
@@ -21,6 +30,16 @@ def check_study(study: Study, fingerprints: Fingerprints) -> list[Run]:
                 f"{study.origin}{ranks}, which ranks runs, but data.val_fraction is 0. "
                 "Set it to 0.1 or so: the test split is never used to choose."
             )
-        fingerprints.of(recipe)
-        check_data(recipe)
+        check_data(recipe, source := contents.source(recipe))
+        notes |= dict.fromkeys(draw_splits(source, recipe.data, 0).notes)
+    for run in runs:
+        contents.links(run.recipe)
+        for key, stage in run.recipe.earlier.items():
+            if _held_out(stage) != _held_out(run.recipe) and stage.data.source == run.recipe.data.source:
+                raise InputError(
+                    f"{study.origin}{key} in arm {run.arm} names an arm with other splits, which could train on this "
+                    "one's validation images. Give both the same data.val_fraction and data.val_as_test."
+                )
+    for note in notes:
+        logging.getLogger("bootvit").warning(note)
     return runs

@@ -26,6 +26,15 @@ class Run:
     arm: str
     stage: Literal["search", "confirm"] = "search"
 
+    def earlier(self) -> dict[str, "Run"]:
+        """By key, the runs that must finish first."""
+        return {key: Run(self.recipe.earlier[key], arm, self.stage) for key, arm in self.recipe.stages().items()}
+
+    def with_earlier(self) -> Iterator["Run"]:
+        for run in self.earlier().values():
+            yield from run.with_earlier()
+        yield self
+
 
 def ask(search: optuna.Study, space: Space) -> tuple[optuna.Trial, Point]:
     trial = search.ask({key: factor.distribution() for key, factor in space.items()})
@@ -81,4 +90,4 @@ def planned_runs(study: Study) -> Iterator[Run]:
     """Seed by seed, so that a study cut short still covers its space. Repeats are the queue's to drop."""
     settings, seeds = points(study), {arm: study.seeds(arm) for arm in study.arms}
     for repeat, point, arm in product(range(study.settings.seeds), settings, study.arms):
-        yield Run(study.recipe(arm, point, seeds[arm][repeat]), arm)
+        yield from Run(study.recipe(arm, point, seeds[arm][repeat]), arm).with_earlier()

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from bootvit.data.sources import check_outside, reading
 from bootvit.errors import StudyError
 from bootvit.recipe.layers import Overrides
 from bootvit.results.folder import Folder
@@ -18,12 +19,14 @@ from bootvit.study.checks import check_study
 from bootvit.study.connection import connect
 from bootvit.study.designs import Run
 from bootvit.study.journal import write_journal
-from bootvit.study.ledger import Fingerprints, Ledger
+from bootvit.study.ledger import Ledger
+from bootvit.study.naming import Contents
 from bootvit.study.queue import Queue
 from bootvit.study.spec import load_study
 from bootvit.study.tpe import most_runs, tpe_runs
 from bootvit.study.trial import MARKER_FILE, Placement
 from bootvit.study.tuning import work_through
+from bootvit.training.board import check_board
 from bootvit.training.interruption import interruption
 from bootvit_analysis import report
 
@@ -44,13 +47,16 @@ def run_study(
     `study` is a shipped study's name, a YAML file or a mapping. With no `address` it starts a private Ray.
     `progress` is called about once a second, from another thread.
     """
-    started, spec, folder, fingerprints = time.monotonic(), load_study(study, overrides), Folder.at(out), Fingerprints()
-    runs = check_study(spec, fingerprints)
+    started, spec, folder, contents = time.monotonic(), load_study(study, overrides), Folder.at(out), Contents()
+    runs = check_study(spec, contents)
+    for recipe in {(run.recipe.data.source, run.recipe.train.tensorboard): run.recipe for run in runs}.values():
+        check_outside(recipe.data, folder.root)
+        check_board(recipe.train, folder)
     deadline = started + 3600 * (spec.settings.hours or float("inf"))
     with open_output(folder) as tables:
-        ledger = Ledger(spec, tables, fingerprints)
+        ledger = Ledger(spec, tables, contents)
         queue, tpe = Queue(ledger), spec.settings.design == "tpe"
-        ids = [] if tpe else [fingerprints.run_id(run.recipe) for run in runs]
+        ids = [] if tpe else [contents.run_id(run.recipe) for run in runs]
         wanted = [queue.is_wanted(run, trial_id) for run, trial_id in zip(runs, ids, strict=False)]
         ledger.planned = max(len({*ids, *tables.records}), sum(most_runs(spec, arm) for arm in spec.arms if tpe))
 
@@ -91,16 +97,17 @@ def _train(queue: Queue, runs: list[Run], address: str | None, deadline: float) 
         for arm, recipe in {run.arm: run.recipe for run in runs}.items():
             groups.setdefault(cluster.place(ledger.study, recipe, private), []).append(arm)
         if not private:
-            sources = {(run.recipe.data.source, run.recipe.data.image_size): run.recipe for run in runs}
-            cluster.inspect_nodes(groups, scratch, [(r.data, ledger.fingerprints.of(r)) for r in sources.values()])
+            sources = {reading(run.recipe.data): run.recipe for run in runs}.values()
+            cluster.inspect_nodes(groups, scratch, [(r.data, ledger.contents.source(r).fingerprint) for r in sources])
 
         interrupted = stack.enter_context(interruption())
 
         def should_stop() -> bool:
             return interrupted.is_set() or time.monotonic() >= deadline or queue.fatal is not None
 
-        for placement, arms in groups.items():
-            if not should_stop():
+        for placement, group in groups.items():
+            # An arm that the command leaves out trains only when another needs it.
+            if (arms := [arm for arm in group if arm in ledger.study.arms]) and not should_stop():
                 queue.feed(tpe_runs(ledger, arms) if tpe else iter([run for run in runs if run.arm in arms]))
                 work_through(queue, placement, scratch, should_stop)
         if interrupted.is_set():

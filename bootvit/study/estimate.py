@@ -8,18 +8,18 @@ from typing import Any
 
 import torch
 
-from bootvit.data.sources import DownloadError
+from bootvit.data.named import DownloadError
 from bootvit.recipe.layers import Overrides
 from bootvit.recipe.schema import Recipe
 from bootvit.study.checks import check_study
 from bootvit.study.designs import planned_runs
-from bootvit.study.ledger import Fingerprints
+from bootvit.study.naming import Contents
 from bootvit.study.spec import Study, load_study
 from bootvit.study.tpe import most_runs
 from bootvit.training.hardware import choose_device, environment
 from bootvit.training.timing import Pace, measure
 
-MAX_SHAPES = 12
+MAX_SHAPES = 16
 
 
 @dataclass
@@ -41,36 +41,37 @@ class Plan:
 
 def _shape(recipe: Recipe) -> tuple[Any, ...]:
     """What a step's cost depends on. Loss weights and rates are only values."""
-    choices = tuple(value for _, value in recipe.method if isinstance(value, str))
-    model = recipe.model.model_copy(update={"dropout": recipe.model.dropout > 0})
-    return (
-        model,
-        choices[:2],
-        recipe.data.source,
-        recipe.data.image_size,
-        recipe.train.batch_size,
-        recipe.train.precision,
-    )
+    model = tuple(value > 0 if isinstance(value, float) else value for _, value in recipe.model)
+    method = recipe.method.name, getattr(recipe.method, "agent", None), getattr(recipe.method, "teacher", None)
+    data = recipe.data.source, recipe.data.image_size, recipe.data.policy
+    return model, method, data, recipe.optim.sam > 0, recipe.train.batch_size, recipe.train.precision
+
+
+def _place_name(recipe: Recipe) -> str:
+    """Tells runs apart without their data, which may be out of reach."""
+    earlier = {key: _place_name(stage) for key, stage in recipe.earlier.items()}
+    return recipe.run_id(recipe.data.source, recipe.links() | earlier)
 
 
 def _distinct(study: Study) -> list[tuple[str, Recipe]]:
     runs: dict[str, tuple[str, Recipe]] = {}
     for run in planned_runs(study):
-        runs.setdefault(run.recipe.run_id(run.recipe.data.source), (run.arm, run.recipe))
+        runs.setdefault(_place_name(run.recipe), (run.arm, run.recipe))
     return list(runs.values())
 
 
 def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Plan:
     """Validates every setting, counts the runs, and times a few steps of each network shape on this machine."""
     spec = load_study(study, overrides)
-    runs = _distinct(spec)
+    runs, contents = _distinct(spec), Contents()
     paces: dict[tuple[Any, ...], Pace] = {}
     threads = torch.get_num_threads()
     try:
-        check_study(spec, Fingerprints())
+        check_study(spec, contents)
         torch.set_num_threads(spec.settings.cpus)
         shapes = {_shape(recipe): recipe for _, recipe in runs}
-        paces = {shape: measure(shapes[shape]) for shape in list(shapes)[:: -(-len(shapes) // MAX_SHAPES)]}
+        timed = list(shapes.items())[:: -(-len(shapes) // MAX_SHAPES)]
+        paces = {shape: measure(recipe, contents.source(recipe)) for shape, recipe in timed}
         hardware = environment(choose_device(runs[0][1].train))["hardware"]
         basis = f"Timed {len(paces)} of {len(shapes)} network shapes on {hardware}, cpus={spec.settings.cpus}."
     except DownloadError as error:
@@ -80,10 +81,11 @@ def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Pl
 
     arms = {arm: ArmPlan() for arm in spec.arms}
     for arm, recipe in runs:
-        arms[arm].runs += 1
+        arms.setdefault(arm, ArmPlan()).runs += 1
         stand_ins = [paces[shape]] if (shape := _shape(recipe)) in paces else list(paces.values())
         if stand_ins:
-            arms[arm].seconds += statistics.fmean(pace.run_seconds(recipe) for pace in stand_ins)
+            source = contents.source(recipe)
+            arms[arm].seconds += statistics.fmean(pace.run_seconds(recipe, source) for pace in stand_ins)
             arms[arm].memory = max(arms[arm].memory, *(pace.memory for pace in stand_ins))
     if spec.settings.design == "tpe":
         for arm, entry in arms.items():

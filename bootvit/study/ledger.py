@@ -3,31 +3,18 @@
 import json
 from typing import Any
 
-from bootvit.data.sources import load_source
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
 from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
 from bootvit.results.tables import Tables
+from bootvit.study.naming import Contents
 from bootvit.study.presentation import describe_report
 from bootvit.study.space import describe
 from bootvit.study.spec import Point, Study
 
 
-class Fingerprints(dict[tuple[str, int], str]):
-    """Loads each data source once, which also checks it."""
-
-    def of(self, recipe: Recipe) -> str:
-        if (key := (recipe.data.source, recipe.data.image_size)) not in self:
-            self[key] = load_source(recipe.data).fingerprint
-        return self[key]
-
-    def run_id(self, recipe: Recipe) -> str:
-        return recipe.run_id(self.of(recipe))
-
-
 class Ledger:
-    def __init__(self, study: Study, tables: Tables, fingerprints: Fingerprints) -> None:
-        self.study, self.tables, self.fingerprints = study, tables, fingerprints
+    def __init__(self, study: Study, tables: Tables, contents: Contents) -> None:
+        self.study, self.tables, self.contents = study, tables, contents
         self.failed: dict[str, str] = {}  # in this command; earlier failures get another try
         stored = read_json(tables.out, STUDY_FILE)
         if tables.records:
@@ -46,6 +33,7 @@ class Ledger:
             "design": study.settings.design,
             "space": describe(study.space),
             "arms": list(study.declared_arms),
+            "stages": study.stages(),
             "other_arms": {trial_id: list(arms) for trial_id, arms in self.other_arms.items()},
             "planned": self.planned,
             **self._report,
@@ -92,9 +80,11 @@ class Ledger:
             key: config[key] for key, factor in space.items() if config.get(key) is not None or None in factor.levels()
         }
         recipe = self.study.recipe(record.arm, point, config["train.seed"])
-        if self.fingerprints.run_id(recipe) == record.trial_id:
+        if self.contents.run_id(recipe) == record.trial_id:
             return None
         for key, value in recipe.flat().items():
-            if key not in PLACEMENT | {"data.source"} and config.get(key) != value:
+            if key not in PLACEMENT | {"data.source"} and config.get(key, value) != value:
                 return f"{key} was {config.get(key)} in arm {record.arm} and is now {value}"
+        if record.data_fingerprint == self.contents.source(recipe).fingerprint and recipe.links():
+            return f"what {min(recipe.links())} names in arm {record.arm} has changed"
         return f"the content of data.source {recipe.data.source} has changed"

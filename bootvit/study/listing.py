@@ -5,17 +5,20 @@ from typing import NamedTuple, get_args
 import torch
 
 from bootvit.methods import METHODS
+from bootvit.models import MODELS
 from bootvit.models.agent import AgentKind
-from bootvit.models.settings import MODELS
 from bootvit.recipe.resolve import load_recipe
-from bootvit.study.spec import shipped_studies
+from bootvit.study.shipped import shipped_studies
 from bootvit.training.cost import count_macs, count_parameters
-from bootvit.training.learner import build_method
+from bootvit.training.weights import build_method
+
+PAPER_MODELS = ("vit_s", "vit_b")
 
 
 class Network(NamedTuple):
     name: str
-    shape: tuple[int, int, int]  # blocks, width, heads
+    shape: tuple[int, ...]  # blocks, width and heads, if it has them
+    image_size: int
     parameters: int
     macs: int
 
@@ -28,10 +31,12 @@ class Catalogue(NamedTuple):
 
 def _network(name: str, model: str, method: dict[str, str]) -> Network:
     recipe = load_recipe({"data.source": "cifar10", "model.name": model, "method": method})
-    shape, side = (recipe.model.depth, recipe.model.width, recipe.model.heads), recipe.data.image_size
+    side = recipe.data.image_size
+    shape = (recipe.model.shape(side) or ())[:3]
     with torch.device("meta"):
-        network = build_method(recipe, 10).networks()[""]
-        return Network(name, shape, count_parameters(network), count_macs(network, torch.empty(1, 3, side, side)))
+        network = build_method(recipe, 10).kept()
+        macs = count_macs(network, torch.empty(1, 3, side, side))
+    return Network(name, shape, side, count_parameters(network), macs)
 
 
 def catalogue() -> Catalogue:
@@ -39,7 +44,7 @@ def catalogue() -> Catalogue:
     networks = []
     for model in MODELS:
         networks.append(_network(model, model, {"name": "scratch"}))
-        for kind in get_args(AgentKind):
+        for kind in get_args(AgentKind) * (model in PAPER_MODELS):
             networks.append(_network(f"{model}: {kind} agent", model, {"name": "agent", "agent": kind}))
     return Catalogue(
         {name: line.removeprefix("# Question: ") for name, line in headers.items()}, list(METHODS), networks

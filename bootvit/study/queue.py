@@ -22,7 +22,8 @@ class Queue:
         self.first_arm = {trial_id: record.arm for trial_id, record in self.tables.records.items()}
         self.fatal: str | None = None  # why the study cannot go on
         self._source: Iterator[Run | None] | None = None
-        self._retries: deque[str] = deque()
+        self._waiting: dict[str, list[str]] = {}  # runs, and the ones that they build on
+        self._ready: deque[str] = deque()
         self._deaths: Counter[tuple[str, int]] = Counter()
         self._started: list[str] = []
         if ledger.study.settings.early_stopping:
@@ -46,23 +47,39 @@ class Queue:
 
     def take(self) -> str | None:
         """The next run's id, or None if there is none for now."""
-        if self._retries:
-            return self._retries.popleft()
-        for run in self._source or ():
+        while not self._ready and self._source:
+            run = next(self._source, False)
             if run is None:
                 return None
-            if self.is_wanted(run, trial_id := self.ledger.fingerprints.run_id(run.recipe)):
-                self.active[trial_id] = run
-                self._started.append(trial_id)
-                self.tables.follow(trial_id)
-                return trial_id
-        self._source = None
-        return None
+            if isinstance(run, Run):
+                self._admit(run)
+            else:
+                self._source = None
+        return self._ready.popleft() if self._ready else None
+
+    def _admit(self, run: Run) -> str:
+        if self.is_wanted(run, trial_id := self.ledger.contents.run_id(run.recipe)):
+            self.active[trial_id] = run
+            self._waiting[trial_id] = [self._admit(earlier) for earlier in run.earlier().values()]
+            self.tables.follow(trial_id)
+            self._release(trial_id)
+        return trial_id
+
+    def _release(self, trial_id: str) -> None:
+        """Lets a run go once those that it builds on have ended."""
+        if trial_id not in self._waiting or any(other in self.active for other in self._waiting[trial_id]):
+            return
+        earlier = [self.tables.records[other] for other in self._waiting.pop(trial_id)]
+        if broken := next((record for record in earlier if record.status != "completed"), None):
+            self.ended(trial_id, f"It builds on run {broken.trial_id} of arm {broken.arm}, which {broken.status}.")
+        else:
+            self._started.append(trial_id)
+            self._ready.append(trial_id)
 
     def blank_record(self, trial_id: str) -> Record:
-        run = self.active[trial_id]
-        fingerprint = self.ledger.fingerprints.of(run.recipe)
-        return new_record(run.recipe, fingerprint, arm=self.first_arm[trial_id], stage=run.stage)
+        run, contents = self.active[trial_id], self.ledger.contents
+        fingerprint, links = contents.source(run.recipe).fingerprint, contents.links(run.recipe)
+        return new_record(run.recipe, fingerprint, links, arm=self.first_arm[trial_id], stage=run.stage)
 
     def ended(self, trial_id: str, failure: str | None = None, death: str = "it left no result") -> None:
         """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again."""
@@ -71,7 +88,7 @@ class Queue:
             # Pre-emption is not the run's fault, so only deaths without progress count against it.
             self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
             if self._deaths[place] < ATTEMPTS:
-                self._retries.append(trial_id)
+                self._ready.append(trial_id)
                 return
             failure = f"Its worker died {ATTEMPTS} times, perhaps out of memory: {death}"
         if failure:
@@ -84,6 +101,8 @@ class Queue:
             self.tables.read(trial_id)
             self.ledger.failed[trial_id] = record.error or ""
             self._check_failures(record.error or "")
+        for other in [other for other, needs in self._waiting.items() if trial_id in needs]:
+            self._release(other)
 
     def _check_failures(self, latest: str) -> None:
         # By order of starting: runs that fail end sooner than the good ones beside them.

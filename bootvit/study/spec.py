@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib.resources import files
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +11,10 @@ from pydantic import Field, ValidationError
 from bootvit.errors import InputError, suggest
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
 from bootvit.recipe.resolve import explain, resolve, typed
-from bootvit.recipe.schema import Recipe, recipe_keys
+from bootvit.recipe.schema import ARM, Recipe, recipe_keys
 from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
+from bootvit.study.shipped import shipped_studies
 from bootvit.study.space import Range, Space, parse_space
 
 MAX_RUNS = 100_000
@@ -54,19 +54,34 @@ class Study:
     fixed_factors: Space  # those that the command line took out of the space
     report: dict[str, Any]
 
-    def recipe(self, arm: str, point: Point, seed: int | None = None) -> Recipe:
-        """Later wins: recipe, space, arm, command line."""
+    def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
+        """Later wins: recipe, space, arm, command line. An `arm:` link is that arm at the same point and seed."""
         layers = [self.base, Layer(f"{self.origin}space.", point), self.declared_arms[arm], self.overrides]
-        return resolve(*layers, Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed}))
+        recipe = resolve(*layers, Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed}))
+        earlier = {}
+        for key, name in recipe.stages().items():
+            where = f"{self.origin}{key} is {ARM}{name} in arm {arm}"
+            if name not in self.declared_arms:
+                raise InputError(f"{where}, but there is no such arm. {suggest(name, self.declared_arms)}")
+            if name in (*waiting, arm):
+                raise InputError(
+                    f"{where}, so {name} would wait for itself. Set {key} only in the arms that follow it."
+                )
+            earlier[key] = self.recipe(name, point, recipe.train.seed, (*waiting, arm))
+        return replace(recipe, earlier=earlier)
+
+    def stages(self) -> list[str]:
+        """The arms that others build on."""
+        values = [value for part in (self.base, *self.declared_arms.values()) for value in part.values.values()]
+        values += [
+            level for factor in self.space.values() if not isinstance(factor, Range) for level in factor.levels()
+        ]
+        return [arm for arm in self.declared_arms if ARM + arm in values]
 
     def seeds(self, arm: str, fresh: bool = False) -> range:
         given = {**self.base.values, **self.declared_arms[arm].values, **self.overrides.values}
         first = typed("train.seed", given.get("train.seed", 0), self.origin) + fresh * MAX_SEEDS
         return range(first, first + self.settings.seeds)
-
-
-def shipped_studies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("bootvit_studies"))).glob("*.yaml"))}
 
 
 def _read(source: str | Path | Mapping[str, Any]) -> tuple[str, str, dict[str, Any]]:

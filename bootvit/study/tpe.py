@@ -70,7 +70,7 @@ class _Search:
         except InputError:  # factors that are valid alone but not together
             self.optuna.tell(trial, state=TrialState.PRUNED)
             return []
-        self.waiting.append((trial, point, [self.ledger.fingerprints.run_id(run.recipe) for run in runs]))
+        self.waiting.append((trial, point, [self.ledger.contents.run_id(run.recipe) for run in runs]))
         return runs
 
     def learn(self) -> None:

@@ -8,12 +8,14 @@ from typing import Any, Literal
 import torch
 from ray import tune
 
+from bootvit.data.sources import warm_source
 from bootvit.errors import InputError
 from bootvit.recipe.layers import Layer
 from bootvit.recipe.resolve import resolve
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, describe_error, load_record
 from bootvit.study.halving import falls_short
+from bootvit.training.learner import Learner
 from bootvit.training.loop import fit
 from bootvit.training.team import Team, WorkerLost
 
@@ -32,6 +34,7 @@ class Placement:
 @dataclass(frozen=True, repr=False)  # Tune names a folder after the repr
 class Job:
     values: dict[str, Any]  # the resolved recipe
+    stages: dict[str, Folder]  # by key, the finished runs that it builds on
     record: Record
     out: Folder
     scratch: Folder  # visible to every node, and removed when the command ends
@@ -64,7 +67,9 @@ def run_job(job: Job, team: Team) -> str | None:
         if not ((stored := load_record(job.out, job.record.trial_id)) and stored.finished):
             # Ray may leave a GPU visible to a worker that has not booked it.
             device = {} if job.placement.gpus else {"train.device": "cpu"}
-            fit(resolve(Layer("", job.values | device)), job.record, job.out, team, watch)
+            recipe = resolve(Layer("", job.values | device))
+            source = warm_source(recipe.data, job.record.data_fingerprint)
+            fit(Learner(recipe, source, team, stages=job.stages), job.record, job.out, watch)
     except WorkerLost:
         raise
     except Exception as error:

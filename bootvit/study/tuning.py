@@ -12,6 +12,7 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from bootvit.results.folder import Folder
+from bootvit.results.record import run_folder
 from bootvit.study import cluster
 from bootvit.study.connection import environment
 from bootvit.study.queue import Queue
@@ -57,9 +58,11 @@ class _Dispatcher(Searcher):
             # Not finished while runs fly: one may be lost and come back.
             return Searcher.FINISHED if self.queue.exhausted else None
         queue, record = self.queue, self.queue.blank_record(trial_id)
-        cutoffs = queue.rungs.cutoffs(record) if queue.ledger.study.settings.early_stopping else {}
-        values, tag = queue.active[trial_id].recipe.flat(), 1 + secrets.randbelow(2**22)
-        job = Job(values, record, queue.tables.out, self.scratch, self.placement, cutoffs, tag)
+        study, recipe, out = queue.ledger.study, queue.active[trial_id].recipe, queue.tables.out
+        may_stop = study.settings.early_stopping and record.arm not in study.stages()  # others need its weights
+        cutoffs, tag = queue.rungs.cutoffs(record) if may_stop else {}, 1 + secrets.randbelow(2**22)
+        stages = {key: run_folder(out, queue.ledger.contents.run_id(other)) for key, other in recipe.earlier.items()}
+        job = Job(recipe.flat(), stages, record, out, self.scratch, self.placement, cutoffs, tag)
         self.flying[tune_id] = job
         return {"job": job}
 

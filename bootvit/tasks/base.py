@@ -15,6 +15,7 @@ class Shard(NamedTuple):
 class Task(Protocol):
     metrics: Mapping[str, Literal["max", "min"]]  # with the direction that is better; the first one ranks runs
     splits: list[str]  # which of val and test exist
+    images: int  # in an epoch
     steps_per_epoch: int
 
     def describe(self) -> dict[str, Any]:
@@ -23,8 +24,11 @@ class Task(Protocol):
     def shards(self, epoch: int, first_step: int) -> Iterator[Shard]:
         """The epoch's batches from that step on: a function of the seed and the epoch alone."""
 
-    def example(self) -> Tensor:
-        """One input, as a batch."""
+    def trained_on(self) -> Tensor:
+        """A digest of each training example, by which it is recognised later."""
+
+    def example(self) -> tuple[Tensor, Tensor]:
+        """A batch of one."""
 
     def tally(self, network: nn.Module, split: str) -> Tensor:
         """Counts over this worker's part of a split, which add up across workers."""

@@ -1,68 +1,51 @@
-"""Checkpoints and final weights, as safetensors: nothing here is ever unpickled."""
+"""What a run writes of its learner: checkpoints, and at its end the weights."""
 
-import json
 from typing import Any
 
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 
-from bootvit.errors import InputError
 from bootvit.results.folder import Folder
-from bootvit.results.record import FORMAT_VERSION, check_format
 from bootvit.training.learner import Learner
+from bootvit.training.weights import TRAINED_ON, WEIGHTS, distinct_state, read_tensors, restore, write_tensors
 
-CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
-
-
-def _weights(module: nn.Module) -> dict[str, Tensor]:
-    """A shared weight appears once, under the ViT's name."""
-    distinct = dict(module.named_parameters()) | dict(module.named_buffers())
-    return {name: tensor for name, tensor in module.state_dict().items() if name in distinct}
+CHECKPOINT = "checkpoint.safetensors"
 
 
-def _write(folder: Folder, name: str, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
-    metadata = {"bootvit": json.dumps({"format_version": FORMAT_VERSION, **state})}
-    folder.write(name, safetensors.torch.save({k: t.cpu().contiguous() for k, t in tensors.items()}, metadata))
+def _state(learner: Learner) -> dict[str, Tensor]:
+    return distinct_state(learner.method) | {f"average/{name}": mean for name, mean in learner.average.state.items()}
 
 
-def save_checkpoint(folder: Folder, learner: Learner, state: dict[str, Any]) -> None:
+def save_checkpoint(folder: Folder, learner: Learner, progress: dict[str, Any]) -> None:
     moments = {
         f"optimiser/{name}/{key}": value
         for name, weight in learner.method.named_parameters()
-        for key, value in learner.optimiser.state[weight].items()
+        for key, value in learner.optimiser.state.get(weight, {}).items()
     }
-    _write(folder, CHECKPOINT, _weights(learner.method) | moments, state)
+    write_tensors(folder, CHECKPOINT, _state(learner) | moments, progress)
 
 
 def save_weights(folder: Folder, learner: Learner) -> None:
-    _write(folder, WEIGHTS, _weights(learner.method), {"recipe": learner.recipe.flat(), **learner.task.describe()})
+    tensors = distinct_state(learner.method) | learner.average.state | {TRAINED_ON: learner.task.trained_on()}
+    facts = {"recipe": learner.recipe.flat(), "data_fingerprint": learner.fingerprint, **learner.task.describe()}
+    write_tensors(folder, WEIGHTS, tensors, facts | {"train_flops": learner.flops(learner.steps)})
 
 
 def load_checkpoint(folder: Folder, learner: Learner) -> dict[str, Any] | None:
-    """Restores the learner, and returns the state that was saved with it."""
-    if (content := folder.read(CHECKPOINT)) is None:
+    """Restores the learner, and returns the progress that was saved with it."""
+    if (stored := read_tensors(folder, CHECKPOINT)) is None:
         return None
-    try:
-        tensors = safetensors.torch.load(content)
-    except SafetensorError as error:
-        raise InputError(f"{folder}/{CHECKPOINT} is damaged ({error}). Delete it to restart the run.") from None
-    # safetensors reads metadata only from files on a disk. The header is a length, then JSON.
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    state = json.loads(header["__metadata__"]["bootvit"])
-    check_format(state, f"{folder}/{CHECKPOINT}")
-
-    with torch.no_grad():
-        for name, tensor in _weights(learner.method).items():
-            tensor.copy_(tensors.pop(name))
-    positions = {name: position for position, (name, _) in enumerate(learner.method.named_parameters())}
+    tensors, progress = stored
+    restore(_state(learner), tensors, f"{folder}/{CHECKPOINT}")
+    names = {weight: name for name, weight in learner.method.named_parameters()}
+    in_order = (weight for group in learner.optimiser.param_groups for weight in group["params"])
+    positions = {names[weight]: position for position, weight in enumerate(in_order)}
     moments: dict[int, dict[str, Tensor]] = {}
     for path, tensor in tensors.items():
-        _, name, key = path.split("/")
-        moments.setdefault(positions[name], {})[key] = tensor.clone()
+        if path.startswith("optimiser/"):
+            _, name, key = path.split("/")
+            moments.setdefault(positions[name], {})[key] = tensor.clone()
     learner.optimiser.load_state_dict(learner.optimiser.state_dict() | {"state": moments})
-    return state
+    return progress
 
 
 def tidy(folder: Folder) -> None:

@@ -1,77 +1,102 @@
 """A method, its task and its optimiser on one device: what takes a step."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from bootvit.methods import METHODS, Method
+from bootvit.data.images import ImageSet
 from bootvit.methods.base import Losses
+from bootvit.models.workers import whole_batch
 from bootvit.recipe.schema import Recipe
+from bootvit.results.folder import Folder
 from bootvit.tasks.base import Shard, Task
 from bootvit.tasks.classification import Classification
 from bootvit.training import hardware
-from bootvit.training.optim import build_optimiser, learning_rate
+from bootvit.training.average import Average
+from bootvit.training.cost import budget_steps, flops_per_image
+from bootvit.training.inherit import inherit
+from bootvit.training.optim import build_optimiser, learning_rate, sharpness_aware
 from bootvit.training.team import Team
-
-
-def build_method(recipe: Recipe, classes: int) -> Method:
-    return METHODS[recipe.method.name](recipe.method, recipe.model, recipe.data.image_size, classes)
+from bootvit.training.weights import build_method, distinct_state
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, team: Team) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        source: ImageSet,
+        team: Team,
+        model: nn.Module | None = None,
+        stages: Mapping[str, Folder] | None = None,
+    ) -> None:
+        """`stages` holds, by key, the finished run that each `arm:` link stands for."""
         hardware.keep_freed_memory()
-        self.recipe, self.team = recipe, team
+        self.recipe, self.team, self.fingerprint = recipe, team, source.fingerprint
         self.device = hardware.choose_device(recipe.train)
         self.precision = hardware.choose_precision(recipe.train, self.device)
-        task = Classification(recipe, self.device, team.rank, team.size)
+        task = Classification(recipe, source, self.device, team.rank, team.size)
         self.task: Task = task
-        self.steps = recipe.train.steps or (recipe.train.epochs or 0) * task.steps_per_epoch
-        self.epochs = math.ceil(self.steps / task.steps_per_epoch)
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
-        self.method = build_method(recipe, len(task.classes)).to(self.device)
-        team.synchronise_norms(self.method)
+        self.method = build_method(recipe, len(source.classes), model).to(self.device).train()
+        self.spent, teacher_macs = inherit(recipe, self.method, task, stages or {})
+
+        self.image_flops = flops_per_image(recipe, self.method, task.example(), teacher_macs)
+        self.step_flops = self.image_flops * task.images / task.steps_per_epoch
+        self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)
+        self.epochs = math.ceil(self.steps / task.steps_per_epoch)
         self.weights = list(self.method.parameters())
         self.optimiser = build_optimiser(recipe.optim, self.method)
+        self.average = Average(distinct_state(self.method), recipe.optim.ema)
 
-    def autocast(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+    def flops(self, steps: int) -> float:
+        """After that many steps, with the runs that this one builds on."""
+        return self.spent + steps * self.step_flops
+
+    def autocast(self, enabled: bool = True) -> Any:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled and self.precision == "bf16")
 
     def step(self, shard: Shard, step: int) -> Losses:
         """Returns this worker's share of each loss, still on the device."""
         progress, share = (step // self.task.steps_per_epoch) / self.epochs, shard.size / shard.global_size
+        settings, plain = self.recipe.optim, self.team.size == 1 and shard.size > 1
         # Dropout is a function of the step, so a checkpoint has no random state to lose.
-        entropy = np.random.SeedSequence([3, self.recipe.train.seed, step, self.team.rank])
-        hardware.seed_device(self.device, int(entropy.generate_state(1)[0]))
+        seed = int(np.random.SeedSequence([3, self.recipe.train.seed, step, self.team.rank]).generate_state(1)[0])
 
         def backward(leaves: Iterable[Tensor]) -> Losses:
-            with self.autocast():
+            hardware.seed_device(self.device, seed)
+            with self.autocast(), nullcontext() if plain else whole_batch(self.team.total):
                 losses = self.method(shard.batch, progress)
             terms = torch.stack(list(losses.values())) * share
             terms.sum().backward()
             self.team.total_in_place(leaf.grad for leaf in leaves if leaf.grad is not None)
             return dict(zip(losses, terms.detach(), strict=True))
 
-        losses = self.method.set_gradients(backward)
-        if self.recipe.optim.clip is not None:
-            torch.nn.utils.clip_grad_norm_(self.weights, self.recipe.optim.clip, foreach=True)
+        if settings.sam:
+            losses = sharpness_aware(self.method, settings.sam, lambda: self.method.set_gradients(backward))
+        else:
+            losses = self.method.set_gradients(backward)
+        if settings.clip is not None:
+            torch.nn.utils.clip_grad_norm_(self.weights, settings.clip, foreach=True)
         for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate(self.recipe.optim, step, self.steps)
+            group["lr"] = group["share"] * learning_rate(settings, step, self.steps)
         self.optimiser.step()
+        self.average.update(step)
         for weight in self.weights:
             weight.grad = None
         return losses
 
     @torch.no_grad()
-    def evaluate(self, split: str) -> dict[str, float]:
-        networks = self.method.networks()
+    def evaluate(self, split: str, final: bool) -> dict[str, float]:
+        """Final scores are in fp32, so that `evaluate`, `predict` and an export agree with them."""
         self.method.eval()
-        with self.autocast():
+        networks = self.method.networks()
+        with self.average.applied(), self.autocast(not final), torch.compiler.set_stance("force_eager"):
             distinct = dict.fromkeys(networks.values())
             scores = {net: self.task.score(self.team.total(self.task.tally(net, split))) for net in distinct}
         self.method.train()

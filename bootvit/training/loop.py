@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
@@ -11,16 +11,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from bootvit.data.sources import load_source
-from bootvit.errors import InputError
 from bootvit.methods.base import Losses
 from bootvit.recipe.schema import Recipe, recipe_keys
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, run_folder
 from bootvit.training import hardware
+from bootvit.training.board import board
 from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
 from bootvit.training.cost import count_macs, count_parameters
 from bootvit.training.learner import Learner
+from bootvit.training.optim import learning_rate
 from bootvit.training.team import Team
 
 VERSION = version("bootvit")
@@ -29,9 +29,9 @@ RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
 Watch = Callable[[Record], Literal["pause", "prune"] | None]
 
 
-def new_record(recipe: Recipe, fingerprint: str, **labels: Any) -> Record:
+def new_record(recipe: Recipe, fingerprint: str, contents: Mapping[str, str], **labels: Any) -> Record:
     config = dict.fromkeys(recipe_keys()) | recipe.flat()
-    return Record(trial_id=recipe.run_id(fingerprint), config=config, data_fingerprint=fingerprint, **labels)
+    return Record(trial_id=recipe.run_id(fingerprint, contents), config=config, data_fingerprint=fingerprint, **labels)
 
 
 @dataclass
@@ -79,22 +79,25 @@ def _describe(learner: Learner) -> dict[str, Any]:
         "device": learner.device.type,
         "precision": learner.precision,
         "version": VERSION,
+        "train_flops": learner.flops(learner.steps),
         "directions": dict(learner.task.metrics),
         "task": learner.task.describe(),
         "environment": hardware.environment(learner.device),
     }
-    for prefix, network in learner.method.networks().items():
-        facts[f"{prefix}parameters"] = count_parameters(network)
-        facts[f"{prefix}macs"] = count_macs(network, learner.task.example())
+    for prefix, network in (("", learner.method.kept()), ("agent_", learner.method.networks().get("agent_"))):
+        if network is not None:
+            facts[f"{prefix}parameters"] = count_parameters(network)
+            facts[f"{prefix}macs"] = count_macs(network, learner.task.example()[0])
     return facts
 
 
-def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -> Record:
+def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
-    if load_source(recipe.data).fingerprint != record.data_fingerprint:
-        raise InputError(f"data.source: {recipe.data.source} changed after the study began. Restore it.")
-    learner, folder, settings = Learner(recipe, team), run_folder(out, record.trial_id), recipe.train
+    team, folder, settings = learner.team, run_folder(out, record.trial_id), learner.recipe.train
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
+    if settings.compile:
+        for network in set(learner.method.children()):
+            network.compile()
     started = time.perf_counter()  # after the set-up, which only a process's first run pays in full
     if state := load_checkpoint(folder, learner):
         record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
@@ -120,36 +123,39 @@ def fit(recipe: Recipe, record: Record, out: Folder, team: Team, watch: Watch) -
         return _next_save(begun, CHECKPOINT_SECONDS) if asked is None else time.perf_counter() + asked
 
     record_due, checkpoint_due = write_record(), next_checkpoint(time.perf_counter())
-    while record.status == "running":
-        epoch, first = divmod(record.step, task.steps_per_epoch)
-        mark = time.perf_counter()
-        for shard in islice(task.shards(epoch, first), learner.steps - record.step):
-            tally.add(learner.step(shard, record.step), shard.global_size, team)
-            record.step += 1
-            epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
-            means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device
-            tally.seconds += time.perf_counter() - mark
-
-            if epoch_ends:
-                row = {"epoch": epoch + 1, "step": record.step, "train_images": tally.images}
-                rate = learner.optimiser.param_groups[0]["lr"]
-                record.history.append(row | {"train_seconds": tally.seconds, "lr": rate} | means)
-                tally = _Epoch()
-                _close_epoch(learner, record, epoch, means)
-                if record.status != "running":
-                    break
-            # Workers must stop together, and agreeing at every step would make them wait.
-            verdict = team.from_leader(watch(record)) if epoch_ends or team.size == 1 else None
-            if verdict == "prune":
-                record.status = "pruned"
-                break
-            if verdict == "pause" or time.perf_counter() >= checkpoint_due:
-                checkpoint_due = write_checkpoint()
-            if verdict == "pause" or time.perf_counter() >= record_due:
-                record_due = write_record()
-            if verdict == "pause":
-                return record
+    with board(folder if settings.tensorboard and team.leads else None, record.history) as log:
+        while record.status == "running":
+            epoch, first = divmod(record.step, task.steps_per_epoch)
             mark = time.perf_counter()
+            for shard in islice(task.shards(epoch, first), learner.steps - record.step):
+                tally.add(learner.step(shard, record.step), shard.global_size, team)
+                record.step += 1
+                epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
+                means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device
+                tally.seconds += time.perf_counter() - mark
+
+                if epoch_ends:
+                    row: dict[str, float] = {"epoch": epoch + 1, "step": record.step, "train_images": tally.images}
+                    row["train_flops"] = learner.flops(record.step)
+                    rate = learning_rate(learner.recipe.optim, record.step - 1, learner.steps)
+                    record.history.append(row | {"train_seconds": tally.seconds, "lr": rate} | means)
+                    tally = _Epoch()
+                    _close_epoch(learner, record, epoch, means)
+                    log(record.history[-1])
+                    if record.status != "running":
+                        break
+                # Workers must stop together, and agreeing at every step would make them wait.
+                verdict = team.from_leader(watch(record)) if epoch_ends or team.size == 1 else None
+                if verdict == "prune":
+                    record.status = "pruned"
+                    break
+                if verdict == "pause" or time.perf_counter() >= checkpoint_due:
+                    checkpoint_due = write_checkpoint()
+                if verdict == "pause" or time.perf_counter() >= record_due:
+                    record_due = write_record()
+                if verdict == "pause":
+                    return record
+                mark = time.perf_counter()
 
     # In this order, a kill at any point leaves either a finished run or one that resumes.
     if team.leads and record.status == "completed":
@@ -170,7 +176,7 @@ def _close_epoch(learner: Learner, record: Record, epoch: int, means: dict[str, 
     scores: dict[str, float] = {}
     for split, times in (("val", settings.validations), ("test", settings.tests)):
         if split in learner.task.splits and _is_due(times, epoch, learner.epochs):
-            scores |= learner.evaluate(split)
+            scores |= learner.evaluate(split, last)
     record.history[-1] |= scores
     if last:
         record.status, record.scores = "completed", scores

@@ -7,9 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from torch import Tensor, nn
-
-from bootvit.models.norm import BatchNorm
+from torch import Tensor
 
 T = TypeVar("T")
 
@@ -71,8 +69,3 @@ class Team:
             with _together():
                 dist.broadcast_object_list(box)
         return box[0]
-
-    def synchronise_norms(self, module: nn.Module) -> None:
-        for layer in module.modules():
-            if self.size > 1 and isinstance(layer, BatchNorm):
-                layer.across_workers = self.total

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from bootvit.data.sources import load_source
-from bootvit.data.splits import count_training_images
+from bootvit.data.images import ImageSet, Stream
+from bootvit.data.splits import count_images
 from bootvit.recipe.schema import Recipe
 from bootvit.tasks.base import Shard
+from bootvit.training.cost import budget_steps
 from bootvit.training.learner import Learner
 from bootvit.training.team import Team
 
@@ -24,15 +25,16 @@ class Pace:
     step_seconds: float  # whatever the batch
     image_seconds: float
     memory: int
+    image_flops: float
+    spent: float  # FLOPs of the runs that it builds on
 
-    def run_seconds(self, recipe: Recipe) -> float:
-        source, train = load_source(recipe.data), recipe.train
-        images = count_training_images(source, recipe.data)
-        per_epoch = math.ceil(images / train.batch_size)
-        steps = train.steps or (train.epochs or 0) * per_epoch
-        epochs, sizes = math.ceil(steps / per_epoch), {name: len(s.labels) for name, s in source.splits.items()}
-        validation = recipe.data.val_fraction and sizes.get("val", recipe.data.val_fraction * sizes["train"])
-        evaluated = min(train.validations, epochs) * validation + min(train.tests, epochs) * sizes.get("test", 0)
+    def run_seconds(self, recipe: Recipe, source: ImageSet) -> float:
+        sizes, train = count_images(source, recipe.data), recipe.train
+        images, per_epoch = sizes["train"], math.ceil(sizes["train"] / train.batch_size)
+        steps = budget_steps(train, per_epoch, self.image_flops * images / per_epoch, self.spent)
+        epochs = math.ceil(steps / per_epoch)
+        times = {"val": train.validations, "test": train.tests}
+        evaluated = sum(min(count, epochs) * sizes.get(split, 0) for split, count in times.items())
         seen = steps * images / per_epoch + _EVALUATION_SHARE * evaluated
         return steps * self.step_seconds + seen * self.image_seconds
 
@@ -55,9 +57,9 @@ def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
     return sorted(seconds)[len(seconds) // 2], sum(kept.values())
 
 
-def measure(recipe: Recipe) -> Pace:
+def measure(recipe: Recipe, source: ImageSet) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
-    learner = Learner(replace(recipe, train=recipe.train.model_copy(update={"workers": 1})), Team())
+    learner = Learner(replace(recipe, train=recipe.train.model_copy(update={"workers": 1})), source, Team())
     shard = next(learner.task.shards(0, 0))
     small = min(2, shard.size)
     small_seconds, small_bytes = _step(learner, shard, small)
@@ -67,8 +69,8 @@ def measure(recipe: Recipe) -> Pace:
         max(0, gain) / max(1, large - small) for gain in (seconds - small_seconds, kept - small_bytes)
     )
     weights = sum(weight.nbytes for weight in learner.weights)
-    data = sum(split.images.nbytes for split in load_source(recipe.data).splits.values())
+    data = 0 if isinstance(source.pixels, Stream) else source.pixels.nbytes
     activations = kept + image_bytes * (recipe.train.batch_size / recipe.train.workers - large)
-    # Weights come with a gradient and two moments; the source is held beside its drawn splits.
-    memory = PROCESS_BYTES + 4 * weights + 2 * data + int(activations)
-    return Pace(max(0, seconds - large * image_seconds), image_seconds, memory)
+    # Weights come with a gradient and two moments.
+    memory = PROCESS_BYTES + 4 * weights + data + int(activations)
+    return Pace(max(0, seconds - large * image_seconds), image_seconds, memory, learner.image_flops, learner.spent)

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import bootvit
-from bootvit.study.spec import load_study, shipped_studies
+from bootvit.study.shipped import shipped_studies
+from bootvit.study.spec import load_study
 from helpers import require
 
 SHRUNK = {

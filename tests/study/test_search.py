@@ -10,7 +10,8 @@ from bootvit.results.folder import Folder
 from bootvit.results.tables import open_output
 from bootvit.study.designs import planned_runs
 from bootvit.study.halving import Rungs, falls_short
-from bootvit.study.ledger import Fingerprints, Ledger
+from bootvit.study.ledger import Ledger
+from bootvit.study.naming import Contents
 from bootvit.study.queue import ATTEMPTS, Queue
 from bootvit.study.spec import load_study
 from bootvit.study.tpe import most_runs, tpe_runs
@@ -25,7 +26,7 @@ GRID = {"recipe": TINY, "space": {"method.beta": [1, 2, 3, 4, 5]}}
 def opened(study, out, *overrides):
     spec = load_study(study, overrides)
     with open_output(Folder.at(out)) as tables:
-        queue = Queue(ledger := Ledger(spec, tables, Fingerprints()))
+        queue = Queue(ledger := Ledger(spec, tables, Contents()))
         ledger.save()
         queue.feed(tpe_runs(ledger, spec.arms) if spec.settings.design == "tpe" else planned_runs(spec))
         yield queue

@@ -10,9 +10,10 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 import bootvit
 from bootvit.study.checks import check_study
 from bootvit.study.designs import planned_runs, points
-from bootvit.study.ledger import Fingerprints
+from bootvit.study.naming import Contents
 from bootvit.study.presentation import describe_report
-from bootvit.study.spec import load_study, shipped_studies
+from bootvit.study.shipped import shipped_studies
+from bootvit.study.spec import load_study
 from helpers import TINY, cli, study_file
 
 BETA = {"low": 0.1, "high": 100, "log": True}
@@ -94,7 +95,7 @@ def test_a_sweep_moves_one_factor_at_a_time():
 )
 def test_errors_name_the_file_and_the_key(tmp_path, study, message):
     with pytest.raises(bootvit.InputError, match=f"study.yaml: .*{message}"):
-        check_study(load_study(study_file(tmp_path, **study)), Fingerprints())
+        check_study(load_study(study_file(tmp_path, **study)), Contents())
 
 
 @pytest.mark.parametrize("name", shipped_studies())

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from bootvit.methods.losses import distillation, fade, feature_distance
 from bootvit.methods.shared import align
 from bootvit.recipe.resolve import load_recipe
-from bootvit.training.learner import build_method
+from bootvit.training.weights import build_method
 from helpers import TINY
 
 

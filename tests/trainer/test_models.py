@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bootvit.models import MODELS
+from bootvit.models.attention import Attention
 from bootvit.models.conv import PrivateConv, SharedConv, offsets
-from bootvit.models.settings import MODELS, VitSettings
-from bootvit.models.vit import Attention, Vit
+from bootvit.models.vit import Vit
 from bootvit.recipe.resolve import load_recipe
 from bootvit.training.cost import count_macs, count_parameters
-from bootvit.training.learner import build_method
+from bootvit.training.weights import build_method
 
 
 def paper(classes, *overrides):
@@ -41,7 +42,7 @@ def test_both_networks_together(name, expected):
     assert sum(weight.numel() for weight in paper(100, f"method.name={name}").parameters()) == expected
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["vit_s", "vit_b"])
 def test_the_vit_gives_timms_logits(name):
     torch.manual_seed(0)
     settings = MODELS[name](depth=2)
@@ -66,7 +67,8 @@ def shifted(x, row, column):
 def test_convolutions_follow_the_formula(heads):
     torch.manual_seed(0)
     width, window = 2 * heads, [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]
-    attention, private, x = Attention(width, heads, 0), PrivateConv(width, heads), torch.randn(2, 5, 5, width)
+    attention = Attention(torch.nn.Linear(width, 3 * width), torch.nn.Linear(width, width), heads, 0)
+    private, x = PrivateConv(width, heads), torch.randn(2, 5, 5, width)
     for bias in (attention.qkv.bias, attention.proj.bias):
         bias.data.normal_()
     values, outputs = attention.qkv.weight[2 * width :].split(2), attention.proj.weight.split(2, 1)
@@ -88,7 +90,7 @@ def test_offsets():
 def test_the_res_like_agents_grids(name, sides):
     blocks = paper(10, f"model.name={name}").agent(torch.empty(2, 3, 224, 224, device="meta"), True).blocks
     assert [block.shape[1] for block in blocks] == sides
-    assert VitSettings(depth=2).agent_pools() == (0,)
+    assert paper(10, "model.depth=2").agent.pools == [0]
 
 
 @given(
@@ -99,7 +101,7 @@ def test_the_res_like_agents_grids(name, sides):
     method=st.sampled_from(["joint", "shared"]),
     agent=st.sampled_from(["base", "res-like"]),
     adaptation=st.sampled_from(["sequence", "pool2d"]),
-    model=st.sampled_from(list(MODELS)),
+    model=st.sampled_from(["vit_s", "vit_b", "vitx_ti", "deit_ti_distilled"]),
 )
 def test_an_agent_derives_from_any_vit(depth, heads, patch, side, method, agent, adaptation, model):
     recipe = {

@@ -14,14 +14,10 @@ from bootvit.recipe.schema import OptimSettings, recipe_keys
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
 from bootvit.training.optim import learning_rate
-from helpers import BOOTVIT, TINY, cli, free_port, outcome, shades, started, trials, wait_for, words
+from helpers import BOOTVIT, TINY, cli, free_port, outcome, shades, started, trials, wait_for, weights, words
 
 METHODS = ["scratch", "agent", "joint", "shared"]
 TRACES = Path(__file__).with_name("loss_traces.json")
-
-
-def weights(out):
-    return next(out.glob("runs/*/weights.safetensors")).read_bytes()
 
 
 @pytest.mark.parametrize("method", METHODS)

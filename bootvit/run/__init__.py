@@ -1,0 +1,1 @@
+"""One run from end to end, without Ray: train, evaluate, predict, export."""

@@ -1,0 +1,175 @@
+"""One run without Ray: `bootvit.train`."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+from bootvit.data import sources
+from bootvit.data.images import ImageSet
+from bootvit.data.splits import count_images, draw_splits
+from bootvit.errors import InputError
+from bootvit.models import bridge
+from bootvit.recipe.layers import Layer, Overrides
+from bootvit.recipe.resolve import load_recipe
+from bootvit.recipe.schema import Recipe
+from bootvit.results.folder import Folder
+from bootvit.results.inspection import INSPECTION
+from bootvit.results.record import STUDY_FILE, Record, describe_error, load_record, record_failure, run_folder
+from bootvit.results.tables import open_output
+from bootvit.run.inspecting import inspect_run
+from bootvit.tasks.classification import check_data
+from bootvit.training.board import check_board
+from bootvit.training.hardware import choose_device
+from bootvit.training.interruption import interruption
+from bootvit.training.learner import Learner
+from bootvit.training.loop import fit, new_record
+from bootvit.training.team import Team
+from bootvit.training.trained import link_content, open_run
+from bootvit.training.weights import as_bytes
+
+log = logging.getLogger("bootvit")
+
+
+def train(
+    recipe: str | Path | Mapping[str, Any] | None = None,
+    overrides: Overrides = (),
+    *,
+    out: str | Path,
+    data: Any = None,
+    model: nn.Module | None = None,
+    progress: Callable[[Record], None] | None = None,
+) -> Record:
+    """Trains one run into `out` and returns its record. An unfinished run resumes; a finished one is returned as is.
+
+    `recipe` is a YAML file or a mapping, and `overrides` a mapping or `key=value` strings.
+    `data` is a Dataset of (image, label) pairs, or a mapping from train, val and test to one each.
+    `model` is a timm model, which holds the trained weights afterwards.
+    `progress` is called with the record after each step.
+    """
+    settings, folder = load_recipe(recipe, overrides, _given(data, model)), Folder.at(out)
+    check_board(settings.train, folder)
+    sources.check_outside(settings.data, folder.root)
+    contents = {key: link_content(key, link) for key, link in settings.links().items()}
+    if model is not None:
+        if settings.method.name == "agent":
+            raise InputError("method.name is agent, which would leave the given model untrained. Use joint or scratch.")
+        weights = as_bytes({name: tensor.clone() for name, tensor in model.state_dict().items()}, {})
+        contents["model"] = hashlib.sha256(repr(model).encode() + weights).hexdigest()
+    source = sources.load_source(settings.data, data)
+    record = new_record(settings, source.fingerprint, contents)
+    with ExitStack() as stack:
+        team = stack.enter_context(_team(settings))
+        check_data(settings, source, team.size)
+        if team.leads:
+            if folder.read(STUDY_FILE) is not None:
+                raise InputError(f"--out: {folder} holds a study. Give this run a folder of its own.")
+            _announce(settings, source)
+            tables = stack.enter_context(open_output(folder))
+            stack.enter_context(tables.kept_fresh())
+            tables.follow(record.trial_id)
+        stored = team.from_leader(load_record(folder, record.trial_id))
+        record = stored if stored and stored.finished else _fit(settings, source, model, record, folder, team, progress)
+        if record.status == "completed":
+            own = run_folder(folder, record.trial_id)
+            if team.leads and settings.train.report:
+                tables.refresh()
+                _report(settings, source, model, record, folder)
+            if model is not None:
+                team.from_leader(None)  # the leader has written the weights by now
+                model.load_state_dict(open_run(own, model).network.portable_weights())
+        return record
+
+
+def _given(data: Any, model: Any) -> Layer:
+    values: dict[str, Any] = {}
+    if isinstance(data, str | Path):
+        raise InputError(f"data takes a Dataset. Give a path as the setting data.source={data}.")
+    if data is not None:
+        values["data.source"] = sources.GIVEN
+    if model is not None:
+        values["model.name"] = bridge.GIVEN
+        if size := getattr(getattr(model, "patch_embed", None), "img_size", None):
+            values["data.image_size"] = size[0]
+    return Layer("", values)
+
+
+def _announce(recipe: Recipe, source: ImageSet) -> None:
+    for note in draw_splits(source, recipe.data, recipe.train.seed).notes:
+        log.warning(note)
+    sizes = ", ".join(f"{count:,} {split}" for split, count in count_images(source, recipe.data).items())
+    network = f"{recipe.model.name} at {recipe.data.image_size} px, {recipe.method.name}"
+    log.info(f"{len(source.classes)} classes; images: {sizes}. Training {network}.")
+
+
+def _fit(
+    recipe: Recipe,
+    source: ImageSet,
+    model: nn.Module | None,
+    record: Record,
+    out: Folder,
+    team: Team,
+    progress: Callable[[Record], None] | None,
+) -> Record:
+    device = choose_device(recipe.train)
+    with torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad():
+        learner = Learner(recipe, source, team, model=model)
+        with interruption() as interrupted:
+
+            def watch(current: Record) -> Literal["pause"] | None:
+                if progress and team.leads:
+                    progress(current)
+                return "pause" if interrupted.is_set() else None
+
+            try:
+                record = fit(learner, record, out, watch)
+            except Exception as error:
+                if team.leads:
+                    with suppress(OSError):
+                        record_failure(out, record, describe_error(error))
+                raise
+    if record.status == "running":
+        raise KeyboardInterrupt
+    return record
+
+
+def _report(recipe: Recipe, source: ImageSet, model: nn.Module | None, record: Record, out: Folder) -> None:
+    from bootvit_analysis import report  # pandas and matplotlib are slow to import
+
+    own = run_folder(out, record.trial_id)
+    if INSPECTION not in own.names():
+        trained = open_run(own, model).to(choose_device(recipe.train))
+        if found := inspect_run(record.trial_id, trained, source, draw_splits(source, recipe.data, recipe.train.seed)):
+            found.save(own)
+    log.info(f"Report: {report(out.root, out / 'report')}")
+
+
+@contextmanager
+def _team(recipe: Recipe) -> Iterator[Team]:
+    """Joins the workers that torchrun started, if it did."""
+    launched, wanted = int(os.environ.get("WORLD_SIZE", "1")), recipe.train.workers
+    if wanted not in (1, launched):
+        raise InputError(
+            f"train.workers is {wanted}, but {launched} started. Use `bootvit study`, "
+            f"or `torchrun --standalone --nproc-per-node {wanted} -m bootvit train ...`."
+        )
+    on_gpu = choose_device(recipe.train).type == "cuda"
+    if launched == 1:
+        yield Team()
+    elif dist.is_initialized():
+        yield Team.of_process_group()
+    else:
+        if on_gpu:
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        dist.init_process_group("nccl" if on_gpu else "gloo")
+        try:
+            yield Team.of_process_group()
+        finally:
+            dist.destroy_process_group()

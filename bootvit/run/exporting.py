@@ -1,0 +1,102 @@
+"""The trained network alone, for use without bootvit: `bootvit.export`."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bootvit.errors import InputError
+from bootvit.results.folder import Folder
+from bootvit.results.record import FORMAT_VERSION, read_json
+from bootvit.run.using import open_classifier
+from bootvit.training.trained import EXPORTED, Trained
+from bootvit.training.weights import as_bytes
+
+CONFIG, ONNX = "config.json", "model.onnx"
+
+
+class _Logits(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(images).logits
+
+
+def _onnx(trained: Trained) -> bytes:
+    size, logger = trained.preprocess.image_size, logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                _Logits(trained.network).eval(),
+                (torch.zeros(2, 3, size, size),),
+                input_names=["images"],
+                output_names=["logits"],
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"--onnx: PyTorch cannot write this network as ONNX ({cause}).") from None
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    return program.model_proto.SerializeToString()
+
+
+def _config(trained: Trained) -> dict[str, Any]:
+    preprocess = trained.preprocess
+    return {
+        "num_classes": len(trained.classes),
+        "label_names": trained.classes,
+        "pretrained_cfg": {
+            "num_classes": len(trained.classes),
+            "input_size": [3, preprocess.image_size, preprocess.image_size],
+            "fixed_input_size": True,
+            "interpolation": "bilinear",
+            "crop_pct": preprocess.centre,
+            "crop_mode": "center",
+            "mean": (preprocess.mean / 255).tolist(),
+            "std": (preprocess.std / 255).tolist(),
+            "classifier": [name.rstrip(".") for name in trained.network.classifier_names() if _has(trained, name)],
+        },
+        "bootvit": {"format_version": FORMAT_VERSION, "stored_side": trained.side},
+    }
+
+
+def _has(trained: Trained, prefix: str) -> bool:
+    return any(name.startswith(prefix) for name in trained.network.portable_weights())
+
+
+def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Module | None = None) -> list[str]:
+    """Writes a folder that `timm.create_model("local-dir:...")` loads, and ONNX if asked. Returns the files."""
+    trained, folder = open_classifier(run, model), Folder.at(out)
+    architecture = trained.network.timm_config()
+    if not (architecture or onnx):
+        raise InputError(f"{run}: timm cannot build this network from a configuration. Export it with --onnx.")
+    if onnx and not find_spec("onnxscript"):
+        raise InputError("--onnx needs two more packages. Run: pip install onnx onnxscript")
+    if folder.on_disk and Path(folder.locate()[1]).is_file():
+        raise InputError(f"--out: {folder} is a file. Name a folder.")
+    taken = {CONFIG, EXPORTED, ONNX} & set(folder.names())
+    if taken and "bootvit" not in (read_json(folder, CONFIG) or {}):
+        raise InputError(f"--out: {folder} holds a {min(taken)} that is not bootvit's. Name another folder.")
+
+    files = {CONFIG: json.dumps((architecture or {}) | _config(trained), indent=1).encode()}
+    if architecture:
+        files[EXPORTED] = as_bytes(trained.network.portable_weights(), {"format": "pt"})
+    if onnx:
+        files[ONNX] = _onnx(trained)
+    for name in taken - files.keys():  # an earlier export's model would not match this configuration
+        folder.delete(name)
+    for name, content in files.items():
+        folder.write(name, content)
+    return [f"{folder}/{name}" for name in files]

@@ -1,0 +1,61 @@
+"""A method's weights, to and from safetensors: nothing here is ever unpickled."""
+
+import json
+from typing import Any
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from bootvit.errors import InputError
+from bootvit.methods import METHODS, Method
+from bootvit.models.blueprint import Blueprint
+from bootvit.recipe.schema import Recipe
+from bootvit.results.folder import Folder
+from bootvit.results.record import FORMAT_VERSION, check_format
+
+WEIGHTS = "weights.safetensors"
+TRAINED_ON = "task/trained_on"
+
+
+def build_method(recipe: Recipe, classes: int, model: nn.Module | None = None) -> Method:
+    return METHODS[recipe.method.name](recipe.method, Blueprint(recipe.model, recipe.data.image_size, classes, model))
+
+
+def distinct_state(module: nn.Module) -> dict[str, Tensor]:
+    """A shared weight appears once, under the ViT's name."""
+    distinct = dict(module.named_parameters()) | dict(module.named_buffers())
+    return {name: tensor for name, tensor in module.state_dict().items() if name in distinct}
+
+
+@torch.no_grad()
+def restore(state: dict[str, Tensor], stored: dict[str, Tensor], where: object) -> None:
+    for name, tensor in state.items():
+        if name not in stored or stored[name].shape != tensor.shape:
+            raise InputError(f"{where} does not fit this network: {name} is missing or has another shape.")
+        tensor.copy_(stored[name])
+
+
+def as_bytes(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
+    return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata)
+
+
+def write_tensors(folder: Folder, name: str, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
+    folder.write(name, as_bytes(tensors, {"bootvit": json.dumps({"format_version": FORMAT_VERSION, **facts})}))
+
+
+def read_tensors(folder: Folder, name: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+    if (content := folder.read(name)) is None:
+        return None
+    try:
+        tensors = safetensors.torch.load(content)
+        # safetensors reads metadata only from files on a disk. The header is a length, then JSON.
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        facts = json.loads(header["__metadata__"]["bootvit"])
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise InputError(
+            f"{folder}/{name} is damaged ({error}). Restore it, or delete {folder} to train the run anew."
+        ) from None
+    check_format(facts, f"{folder}/{name}")
+    return tensors, facts

@@ -1,0 +1,62 @@
+"""What was changed for speed gives what the plain formulas give."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import plain
+from bootvit.models import dropout as masks
+from bootvit.recipe.resolve import load_recipe
+from bootvit.training.weights import build_method
+
+
+def both(settings):
+    torch.manual_seed(0)
+    recipe = load_recipe({"data.image_size": 16, "model": {"depth": 3, "width": 24, "heads": 3, "patch": 4}}, settings)
+    method = build_method(recipe, 5)
+    return recipe, method, dict(method.named_parameters()), (torch.randn(7, 3, 16, 16), torch.arange(7) % 5)
+
+
+@pytest.mark.parametrize("chunk", [2**22, 4000])
+@pytest.mark.parametrize("settings", ["method.name=scratch", "method.name=joint", "method.beta=0", "method.alpha=0"])
+def test_losses_and_gradients_are_the_plain_ones(monkeypatch, settings, chunk):
+    monkeypatch.setattr("bootvit.models.chunks.CHUNK_VALUES", chunk)
+    recipe, method, weights, batch = both([settings, "model.dropout=0"])
+    losses = sum(method(batch, 0.0).values()), plain.objective(weights, recipe, *batch)
+    ours, theirs = ([loss, *torch.autograd.grad(loss, list(weights.values()))] for loss in losses)
+    torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=1e-4)
+
+
+def test_they_are_with_dropout_too_given_the_same_masks():
+    recipe, method, weights, batch = both(["model.dropout=0.3"])
+    torch.manual_seed(1)
+    loss = sum(method(batch, 0.0).values())
+
+    def drop(x):
+        if x.ndim == 4 and x.shape[1] != 3:  # the agent's hidden layer, whose mask is drawn channels-last
+            return drop(x.permute(0, 2, 3, 1).flatten(1, 2)).mT.reshape(x.shape)
+        return x * masks.keep_mask(x.shape, 0.3) / 0.7
+
+    torch.manual_seed(1)
+    losses = loss, plain.objective(weights, recipe, *batch, drop)
+    ours, theirs = ([loss, *torch.autograd.grad(loss, list(weights.values()))] for loss in losses)
+    torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=1e-4)
+
+
+def test_bf16_stays_close():
+    recipe, method, weights, batch = both(["model.dropout=0"])
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = sum(method(batch, 0.0).values())
+    losses = loss, plain.objective(weights, recipe, *batch)
+    ours, theirs = (torch.cat([g.flatten() for g in torch.autograd.grad(x, list(weights.values()))]) for x in losses)
+    assert losses[0].item() == pytest.approx(losses[1].item(), rel=0.01)
+    assert torch.cosine_similarity(ours, theirs, 0) > 0.999
+
+
+@given(st.floats(1e-4, 0.999), st.integers(0, 1000))
+def test_masks_drop_independently_at_the_exact_rate(rate, seed):
+    torch.manual_seed(seed)
+    dropped, again = (1 - masks.keep_mask(torch.Size([2_000_001]), rate).float() for _ in range(2))
+    for events, chance in ((dropped, rate), (dropped[1:] * dropped[:-1], rate**2), (dropped * again, rate**2)):
+        assert events.mean().item() == pytest.approx(chance, abs=6 * (chance * (1 - chance) / 2e6) ** 0.5 + 1e-6)
