@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -168,6 +169,8 @@ def _team(recipe: Recipe) -> Iterator[Team]:
     else:
         if on_gpu:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        # The optimiser imports this. Imported later, it would hold on to the group, whose threads can abort the exit.
+        import_module("torch._dynamo")
         dist.init_process_group("nccl" if on_gpu else "gloo")
         try:
             yield Team.of_process_group()

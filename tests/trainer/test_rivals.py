@@ -5,6 +5,7 @@ import timm
 import torch
 from timm.layers import resample_abs_pos_embed
 from timm.models.xcit import XCA
+from timm.optim import param_groups_layer_decay
 from torch import nn
 
 from bootvit import InputError
@@ -199,7 +200,7 @@ def test_rates_and_decay_by_layer_are_timms():
     groups = build_optimiser(settings, method).param_groups
     ours = {names[w]: (g["share"], g["weight_decay"]) for g in groups for w in g["params"]}
     model = timm.create_model("deit_tiny_distilled_patch16_224", depth=3)
-    groups = timm.optim.param_groups_layer_decay(model, 0.05, model.no_weight_decay(), layer_decay=0.5)
+    groups = param_groups_layer_decay(model, 0.05, model.no_weight_decay(), layer_decay=0.5)
     names = {w: n for n, w in model.named_parameters()}
     theirs = {names[w]: (g["lr_scale"], g["weight_decay"]) for g in groups for w in g["params"]}
     for name in ours:  # timm counts the final norm with the last block, and the position table with the patches
