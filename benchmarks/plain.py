@@ -73,4 +73,9 @@ def objective(w, recipe, images, labels, drop=lambda x: x):
     z_agent, agent_features = agent(w, recipe.model, images, drop)
     mutual = distillation(z_vit, z_agent, method.temperature) + distillation(z_agent, z_vit, method.temperature)
     features = sum(map(distance, vit_features, agent_features))
-    return F.cross_entropy(z_vit, labels) + F.cross_entropy(z_agent, labels) + method.alpha * mutual + method.beta * features
+    return (
+        F.cross_entropy(z_vit, labels)
+        + F.cross_entropy(z_agent, labels)
+        + method.alpha * mutual
+        + method.beta * features
+    )

@@ -102,12 +102,13 @@ def _compare(analysis: Analysis) -> None:
         analysis.add("comparison", name, figure, f"{curves.title}. {band}")
     arms = arms_layout(results)
     analysis.add("comparison", "arms", table := compare(results, arms))
+    if len(results.trials) == 1 and results.inspection:  # its own section has drawn all there is
+        return
     if len(arms.rows) > 1:
         analysis.add("comparison", "arms", arms_figure(table, results.metric))
     parts: Sequence[Slice] = arms.columns if isinstance(arms.columns, list) else []
-    if len(results.trials) > 1 or not results.inspection:
-        figure = curves_figure(results, arms.rows, parts, results.metric)
-        analysis.add("comparison", "curves", figure, f"Learning curves. {band}")
+    figure = curves_figure(results, arms.rows, parts, results.metric)
+    analysis.add("comparison", "curves", figure, f"Learning curves. {band}")
 
 
 def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:

@@ -116,7 +116,9 @@ def test_cross_covariance_attention_is_timms():
 
 def test_shortcut_check_values():
     shortcut, x = Shortcut(1, 2), torch.tensor([[[5.0], [1], [2], [-1], [0]]])
-    shortcut.conv.load_state_dict({"weight": torch.tensor([[[[0.0, 0, 0], [0, 1, 2], [0, 3, 0]]]]), "bias": torch.zeros(1)})
+    shortcut.conv.load_state_dict(
+        {"weight": torch.tensor([[[[0.0, 0, 0], [0, 1, 2], [0, 3, 0]]]]), "bias": torch.zeros(1)}
+    )
     close(shortcut.eval()(x).flatten(), [0, 4.274357, 1.954490, -0.158654, 0])
     close(shortcut.train()(x).flatten(), [0, 0.379815, -0.813873, -2.547098, -0.785985])
 

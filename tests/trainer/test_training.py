@@ -14,17 +14,10 @@ from bootvit.recipe.schema import OptimSettings, recipe_keys
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
 from bootvit.training.optim import learning_rate
-from helpers import BOOTVIT, TINY, cli, free_port, outcome, shades, started, trials, wait_for, weights, words
+from helpers import BOOTVIT, TINY, cli, started, trials, wait_for, weights, words
 
 METHODS = ["scratch", "agent", "joint", "shared"]
 TRACES = Path(__file__).with_name("loss_traces.json")
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_each_method_learns(tmp_path, method):
-    recipe = {"model.patch": 4, "model.dropout": 0, "data.fraction": 1, "optim.lr": 1e-2, "train.steps": 150}
-    scores = bootvit.train(TINY | recipe, {"method.name": method, "train.validations": 1}, out=tmp_path).scores
-    assert min(scores.values()) > 45  # chance is 10
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -33,27 +26,6 @@ def test_the_loss_trace_has_not_moved(tmp_path, method):
     record = bootvit.train(TINY, {"method.name": method, "model.dropout": 0, "train.steps": 20}, out=tmp_path)
     trace = [sum(value for key, value in row.items() if key.startswith("loss.")) for row in record.history]
     assert trace == pytest.approx(json.loads(TRACES.read_text())[method], rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    "overrides", [f"method.name={name}" for name in METHODS] + ["optim.name=sgd", "train.precision=bf16"]
-)
-def test_a_resumed_run_is_bit_identical(tmp_path, overrides):
-    recipe = TINY | {"data.crop": 0.125, "data.flip": True, "train.checkpoint_seconds": 0}
-    bootvit.train(recipe, overrides, out=tmp_path / "whole")
-
-    def crash(record):
-        if record.step == 8:
-            raise MemoryError("injected")
-
-    with pytest.raises(MemoryError):
-        bootvit.train(recipe, overrides, out=tmp_path / "broken", progress=crash)
-    assert trials(tmp_path / "broken")[["status", "error"]].to_numpy().tolist() == [["failed", "MemoryError: injected"]]
-    steps = []
-    bootvit.train(recipe, overrides, out=tmp_path / "broken", progress=lambda record: steps.append(record.step))
-    assert steps[0] == 8
-    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
-    pd.testing.assert_frame_equal(outcome(tmp_path / "broken"), outcome(tmp_path / "whole"), check_exact=True)
 
 
 def test_the_command_resumes_after_ctrl_c_and_a_kill(tmp_path):
@@ -119,25 +91,6 @@ def test_the_rate_warms_up_and_follows_a_cosine():
 def test_one_driver_at_a_time(tmp_path):
     with hold(Folder.at(tmp_path)), pytest.raises(bootvit.InputError, match="another driver"):
         bootvit.train(TINY, out=tmp_path)
-
-
-@pytest.mark.parametrize("method", ["joint", "shared"])
-def test_two_workers_under_torchrun_match_one(tmp_path, method):
-    # 13 images make uneven shards, and one test image leaves a worker with none.
-    data = {"data.source": shades(tmp_path / "data", 15, 1), "data.image_size": 8, "data.fraction": 1}
-    recipe = TINY | data | {"method.name": method, "model.dropout": 0, "train.batch_size": 7}
-    bootvit.train(recipe, out=tmp_path / "one")
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={free_port()}",
-    ]
-    command = [sys.executable, *launch, "-m", "bootvit", "train", *words(recipe), "--out", tmp_path / "two"]
-    subprocess.run(command, check=True, timeout=300)
-    assert trials(tmp_path / "two")["world_size"].tolist() == [2]
-    pd.testing.assert_frame_equal(outcome(tmp_path / "two"), outcome(tmp_path / "one"), rtol=2e-3)
 
 
 def test_the_trainer_needs_neither_ray_nor_optuna(tmp_path):

@@ -49,8 +49,8 @@ def curves_figure(
         curves = {}
         for index, line in enumerate(lines):
             name = f"{line.network}_{metric}" if line.network else metric
-            runs = results.completed(reported_runs(results, line.arm, line.where | part.where), name)
-            if len(epochs := progress(results, runs, name)):
+            runs = reported_runs(results, line.arm, line.where | part.where)
+            if len(epochs := progress(results, runs[runs["status"] == "completed"], name)):
                 curves[index] = epochs
         drawn += [(part, curves)] * bool(curves)
     if not drawn:
