@@ -1,9 +1,7 @@
 """A network's size and arithmetic."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +13,13 @@ from bootvit.methods import Method
 from bootvit.models.conv import SharedConv
 from bootvit.recipe.schema import Recipe, TrainSettings
 
-_counted: dict[tuple[object, ...], int] = {}
+
+class Costs(NamedTuple):
+    image_flops: int  # of a training step
+    sizes: dict[str, int]  # parameters and MACs, by their columns' names
+
+
+_counted: dict[tuple[object, ...], Costs] = {}
 
 
 def count_parameters(network: nn.Module) -> int:
@@ -25,30 +29,35 @@ def count_parameters(network: nn.Module) -> int:
     return total - sum(2 * qkv.in_features**2 + qkv.out_features for qkv in unused)
 
 
-def _flops(module: nn.Module, work: Callable[[], Any], *key: object) -> int:
-    # Counting is slow next to a short run, and a study repeats a few shapes.
-    key += tuple((name, weight.shape) for name, weight in module.named_parameters())
-    if key not in _counted:
-        training = module.training
-        module.eval()
-        # Fused attention kernels are invisible to the counter.
-        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            work()
-        module.train(training)
-        _counted[key] = counter.get_total_flops()
-    return _counted[key]
+def count_flops(module: nn.Module, *inputs: Any, **options: Any) -> int:
+    """Of a forward pass: two for each multiply-accumulate of a matrix product or a convolution."""
+    training = module.training
+    # Fused attention kernels are invisible to the counter.
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        module.eval()(*inputs, **options)
+    module.train(training)
+    return counter.get_total_flops()
 
 
 def count_macs(network: nn.Module, example: Tensor) -> int:
     """Multiply-accumulates of one whole forward pass, which papers print as FLOPs."""
-    return _flops(network, partial(network, example, blocks=True), example.shape) // 2
+    return count_flops(network, example, blocks=True) // 2
 
 
-def flops_per_image(recipe: Recipe, method: Method, example: tuple[Tensor, Tensor], teacher_macs: int) -> int:
-    """Of a training step: two for a multiply-accumulate, and a backward pass at twice its forward pass."""
-    structure = [value > 0 if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
-    forward = _flops(method, partial(method, example, 0.0), example[0].shape, recipe.model, teacher_macs, *structure)
-    return (3 * forward - 4 * teacher_macs) * (2 if recipe.optim.sam else 1)
+def count_costs(recipe: Recipe, method: Method, example: tuple[Tensor, Tensor], teacher_flops: int) -> Costs:
+    # Counting is slow next to a short run, and a study repeats a few shapes. Of a loss's weight only 0 matters.
+    choices = [value > 0 if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
+    key = (recipe.model, *choices, recipe.optim.sam > 0, example[0].shape, teacher_flops, repr(method))
+    if key not in _counted:
+        sizes = {}
+        for prefix, network in (("", method.kept()), ("agent_", method.networks().get("agent_"))):
+            if network is not None:
+                sizes[f"{prefix}parameters"] = count_parameters(network)
+                sizes[f"{prefix}macs"] = count_macs(network, example[0])
+        # A backward pass costs twice its forward pass, and a teacher has none.
+        step = 3 * count_flops(method, example, 0.0) - 2 * teacher_flops
+        _counted[key] = Costs(step * (2 if recipe.optim.sam else 1), sizes)
+    return _counted[key]
 
 
 def budget_steps(settings: TrainSettings, steps_per_epoch: int, step_flops: float, spent: float) -> int:

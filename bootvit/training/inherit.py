@@ -17,7 +17,7 @@ from bootvit.models.base import Network
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks.classification import Classification
-from bootvit.training.cost import count_macs
+from bootvit.training.cost import count_flops
 from bootvit.training.trained import Trained, open_link, open_run
 from bootvit.training.weights import build_method
 
@@ -72,9 +72,9 @@ def _probe(features: Callable[[Tensor], Tensor], task: Classification) -> tuple[
     positions = np.union1d(firsts, np.random.default_rng(0).permutation(train)[:PROBE_IMAGES])
     batches = fetched(task.pixels, in_batches(positions, 64))
     values = torch.cat([features(task.preprocess(send(batch, task.device))) for batch in batches]).cpu().double()
-    std, mean = torch.std_mean(values, 0, correction=0)
-    std = std.clamp(min=1e-6)
-    fit = LogisticRegression(C=0.1, max_iter=500).fit(((values - mean) / std).numpy(), labels[positions])
+    mean = values.mean(0)
+    std = (values - mean).std().clamp(min=1e-6)  # one scale for all: its own would blow a rarely active feature up
+    fit = LogisticRegression(C=0.03, max_iter=500).fit(((values - mean) / std).numpy(), labels[positions])
     slopes, offsets = torch.from_numpy(fit.coef_) / std, torch.from_numpy(fit.intercept_)
     weight, bias = values.new_zeros(len(task.source.classes), len(mean)), values.new_zeros(len(task.source.classes))
     taught = fit.classes_[-len(slopes) :]  # of two classes, scikit-learn scores only the second
@@ -83,7 +83,7 @@ def _probe(features: Callable[[Tensor], Tensor], task: Classification) -> tuple[
 
 
 def _teacher(earlier: Trained, size: int | None, task: Classification) -> tuple[Callable[[Tensor], Tensor], int, int]:
-    """The teacher as a function of the student's input, its MACs, and the images that setting it up took."""
+    """The teacher as a function of the student's input, its FLOPs, and the images that setting it up took."""
     network, own, student = earlier.network, earlier.preprocess, task.preprocess
     scale, shift = (value[:, None, None] for value in (student.std / own.std, (student.mean - own.mean) / own.std))
 
@@ -91,12 +91,12 @@ def _teacher(earlier: Trained, size: int | None, task: Classification) -> tuple[
         return resized(images * scale + shift, size or own.image_size)
 
     try:
-        macs = count_macs(network, view(task.example()[0]))
+        flops = count_flops(network, view(task.example()[0]))
     except (AssertionError, RuntimeError):
         raise InputError(f"method.teacher_size is {size}, but the teacher takes only {own.image_size} px.") from None
     if set(task.source.classes) <= set(earlier.classes):
         columns = torch.tensor([earlier.classes.index(name) for name in task.source.classes], device=task.device)
-        return lambda images: network(view(images)).logits[:, columns], macs, 0
+        return lambda images: network(view(images)).logits[:, columns], flops, 0
     if earlier.recipe is not None:
         raise InputError("method.teacher was not trained on all of these classes. Use a run that was, or a timm model.")
     model = network.get_submodule("model")
@@ -105,7 +105,7 @@ def _teacher(earlier: Trained, size: int | None, task: Classification) -> tuple[
         return model.forward_head(model.forward_features(view(images)), pre_logits=True)  # type: ignore[operator]
 
     weight, bias, images = _probe(features, task)
-    return lambda images: F.linear(features(images), weight, bias), macs, images
+    return lambda images: F.linear(features(images), weight, bias), flops, images
 
 
 def _check_unseen(key: str, earlier: Trained, task: Classification) -> None:
@@ -135,8 +135,8 @@ def _open(recipe: Recipe, key: str, link: str, task: Classification, stages: Map
 
 
 def inherit(recipe: Recipe, method: Method, task: Classification, stages: Mapping[str, Folder]) -> tuple[float, int]:
-    """Returns the FLOPs that went into the trained networks, where known, and the teacher's MACs for an image."""
-    spent, macs = 0.0, 0
+    """Returns the FLOPs that went into the trained networks, where known, and the teacher's FLOPs for an image."""
+    spent, flops = 0.0, 0
     if recipe.model.init:
         earlier = _open(recipe, "model.init", recipe.model.init, task, stages)
         _start_from(earlier, method.kept(), task.source.classes)
@@ -144,6 +144,6 @@ def inherit(recipe: Recipe, method: Method, task: Classification, stages: Mappin
         spent += earlier.train_flops
     if link := getattr(recipe.method, "teacher", None):
         earlier = _open(recipe, "method.teacher", link, task, stages)
-        method.teacher, macs, probed = _teacher(earlier, getattr(recipe.method, "teacher_size", None), task)
-        spent += earlier.train_flops + 2 * macs * probed
-    return spent, macs
+        method.teacher, flops, probed = _teacher(earlier, getattr(recipe.method, "teacher_size", None), task)
+        spent += earlier.train_flops + flops * probed
+    return spent, flops

@@ -18,7 +18,7 @@ from bootvit.tasks.base import Shard, Task
 from bootvit.tasks.classification import Classification
 from bootvit.training import hardware
 from bootvit.training.average import Average
-from bootvit.training.cost import budget_steps, flops_per_image
+from bootvit.training.cost import budget_steps, count_costs
 from bootvit.training.inherit import inherit
 from bootvit.training.optim import build_optimiser, learning_rate, sharpness_aware
 from bootvit.training.team import Team
@@ -44,9 +44,9 @@ class Learner:
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, len(source.classes), model).to(self.device).train()
-        self.spent, teacher_macs = inherit(recipe, self.method, task, stages or {})
+        self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
 
-        self.image_flops = flops_per_image(recipe, self.method, task.example(), teacher_macs)
+        self.image_flops, self.sizes = count_costs(recipe, self.method, task.example(), teacher_flops)
         self.step_flops = self.image_flops * task.images / task.steps_per_epoch
         self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)
         self.epochs = math.ceil(self.steps / task.steps_per_epoch)

@@ -18,7 +18,6 @@ from bootvit.results.record import Record, run_folder
 from bootvit.training import hardware
 from bootvit.training.board import board
 from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
-from bootvit.training.cost import count_macs, count_parameters
 from bootvit.training.learner import Learner
 from bootvit.training.optim import learning_rate
 from bootvit.training.team import Team
@@ -73,7 +72,7 @@ def _next_save(begun: float, least: float) -> float:
 
 
 def _describe(learner: Learner) -> dict[str, Any]:
-    facts: dict[str, Any] = {
+    return learner.sizes | {
         "steps": learner.steps,
         "world_size": learner.team.size,
         "device": learner.device.type,
@@ -84,11 +83,6 @@ def _describe(learner: Learner) -> dict[str, Any]:
         "task": learner.task.describe(),
         "environment": hardware.environment(learner.device),
     }
-    for prefix, network in (("", learner.method.kept()), ("agent_", learner.method.networks().get("agent_"))):
-        if network is not None:
-            facts[f"{prefix}parameters"] = count_parameters(network)
-            facts[f"{prefix}macs"] = count_macs(network, learner.task.example()[0])
-    return facts
 
 
 def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:

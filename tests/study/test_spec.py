@@ -81,7 +81,7 @@ def test_a_sweep_moves_one_factor_at_a_time():
         ({"space": {"method.beta": []}}, "Give a list"),
         ({"space": {"method.decay": ["linear", "fast"]}}, "space.method.decay is fast"),
         ({"space": {"train.seed": [1, 2]}}, "never a factor"),
-        ({"space": {"model.heads": [2, 3]}}, "multiple of the number of heads"),
+        ({"space": {"model.heads": [2, 3]}}, "multiple of the heads"),
         ({"space": {"method.beta": BETA}, "design": "grid"}, "a grid needs values"),
         ({"space": {"method.beta": BETA}, "trials": 10**9}, "the limit is 100,000"),
         ({"design": "tpe", "space": {"data.val_fraction": [0]}}, "never used to choose"),

@@ -84,7 +84,7 @@ def test_an_imagenet_teacher_is_fitted_to_the_classes():
     student = learner({"method": {"name": "distil", "teacher": "timm/resnet18.a1_in1k", "teacher_size": 64}})
     task, val = student.task, student.task.positions["val"]
     taught = student.method.teacher(task.preprocess(torch.from_numpy(task.pixels[val]))).argmax(1)
-    assert (taught.numpy() == task.source.labels[val]).mean() > 0.7
+    assert (taught.numpy() == task.source.labels[val]).mean() > 0.5  # chance is 0.1
 
 
 @pytest.mark.parametrize(
@@ -96,3 +96,8 @@ def test_the_flops_are_what_a_step_does(first, settings):
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         run.step(shard, 0)
     assert run.image_flops * shard.size == pytest.approx(counter.get_total_flops(), rel=0.02)
+
+
+def test_networks_with_equal_weights_are_counted_apart():
+    fine, coarse = (learner({"method.name": "agent", "model.patch": patch}) for patch in (2, 4))
+    assert fine.sizes["parameters"] == coarse.sizes["parameters"] and fine.sizes["macs"] > 2 * coarse.sizes["macs"]

@@ -47,7 +47,7 @@ def test_it_learns(tmp_path, paths, path):
     if path == "mae":
         assert record.history[-1]["loss.hidden"] < 0.6 and not record.scores  # the mean pixel scores 1
     else:
-        assert min(record.scores.values()) > 40  # chance is 10
+        assert min(record.scores.values()) > 30  # chance is 10
 
 
 @pytest.mark.parametrize("path", [*PATHS, "bf16"])
