@@ -30,7 +30,7 @@ from bootvit.training.weights import build_method
 
 DEVICE = choose_device(TrainSettings())
 PRECISION = choose_precision(TrainSettings(), DEVICE)
-PAPER = "model.name=vit_s"
+PAPER = "model.name=vit_s data.flip=true"
 SMALL = {  # the recipe, and its steps an epoch
     "CIFAR, small": (f"{PAPER} data.image_size=32 model.depth=3 model.width=48 model.heads=3 model.dropout=0", 20),
     "digits": (

@@ -4,7 +4,7 @@
 # Expect:   not yet run
 # Limits:   the paper gives no transfer recipe; this is its first author's. Cars, iNaturalist and distilled rows are left out.
 recipe:
-  data: {val_fraction: 0, centre: 0.875, zoom: 0.08, augment: deit, repeats: 3}
+  data: {val_fraction: 0, centre: 0.875, flip: true, zoom: 0.08, augment: deit, repeats: 3}
   model: {name: deit_b, drop_path: 0.1}
   method: {name: scratch}
   optim: {lr: 1e-3, warmup: 0.0167, decay_all: false, clip: null}

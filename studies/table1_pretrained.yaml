@@ -16,7 +16,7 @@ arms:
   pretrained_b: {model.name: vit_b, model.init: "arm:imagenet_b", optim.lr: 1e-4}
   imagenet_s: &imagenet
     model.name: vit_s
-    data: {source: imagenet, centre: 0.875, zoom: 0.08, augment: deit}
+    data: {source: imagenet, centre: 0.875, flip: true, zoom: 0.08, augment: deit}
     optim.warmup: 0.02
     train.batch_size: 1024
   imagenet_b: {<<: *imagenet, model.name: vit_b}

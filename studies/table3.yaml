@@ -4,7 +4,7 @@
 # Expect:   not yet run
 # Limits:   crops come from each image's centre square, so the report shows no difference from the published figures
 recipe:
-  data: {source: imagenet, val_as_test: true, val_fraction: 0, centre: 0.875, zoom: 0.6}
+  data: {source: imagenet, val_as_test: true, val_fraction: 0, centre: 0.875, flip: true, zoom: 0.6}
   model: {name: vit_b, patch_init: normal}
 design: grid
 seeds: 3

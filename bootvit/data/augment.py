@@ -68,6 +68,8 @@ def padding_of(settings: DataSettings, side: int) -> int:
 
 def augmented(pixels: Tensor, draws: Draws, settings: DataSettings, preprocess: Preprocess) -> Tensor:
     """A network's input, from stored pixels. The work is done at their own size, and resizing comes last."""
+    if settings.policy == "none":  # a policy needs the images on the host
+        pixels = send(pixels, preprocess.mean.device)
     centre, padding = preprocess.cropped(pixels), padding_of(settings, pixels.shape[1])
     if settings.zoom < 1:
         centre = zoom_and_flip(pixels, draws.uniform[:, :4], draws.flips, settings.zoom, centre.shape[1])

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -48,6 +49,8 @@ def add_rows(
             listing.problems.append(f"{where} has no {'label' if path else 'path'}. Fill it in, or remove the row.")
         else:
             whole = os.path.join(folder, path.replace("\\", "/"))  # noqa: PTH118 - much the quicker, for long lists
+            # pandas writes a column of whole numbers with a gap as 3.0.
+            label = re.sub(r"^(\d+)\.0$", r"\1", label) if label.endswith(".0") else label
             listing.add(whole, label, split_of(said[0], where, listing) if said else split)
 
 

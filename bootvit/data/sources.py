@@ -10,6 +10,7 @@ from bootvit.data.cache import cache_folder, cached
 from bootvit.data.datasets import list_datasets
 from bootvit.data.decoding import is_image
 from bootvit.data.folders import list_folder, walk
+from bootvit.data.idx import holds_idx, list_idx
 from bootvit.data.images import ImageSet
 from bootvit.data.ingest import Request
 from bootvit.data.listing import Origin
@@ -47,7 +48,7 @@ def _origin(settings: DataSettings, request: Request) -> Origin:
     if path.is_dir():
         if _holds_parquet(path):
             return list_parquet(path, [Path(p) for p in walk(path, []) if p.lower().endswith(_PARQUET)], settings)
-        return list_folder(path)
+        return list_idx(path, request.side) if holds_idx(path) else list_folder(path)
     if not path.is_file():
         raise InputError(f"data.source: {path} is no folder, file or known name. {suggest(path.name, named.NAMES)}")
     return list_parquet(path, [path], settings) if path.suffix.lower() in _PARQUET else list_csv(path, settings)

@@ -58,10 +58,14 @@ def _parse(text: str | bytes, origin: str) -> Any:
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
-        content = _parse(Path(path).expanduser().read_bytes(), str(path))
+        text = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a YAML file.") from None
-    if not isinstance(content, dict):
+    # Text pasted from a web page has these, and YAML would read them as part of a key.
+    if odd := re.search(rb"(?m)^[^#\n]*:\xc2\xa0|^ *\xc2\xa0", text):
+        line = text.count(b"\n", 0, odd.start()) + 1
+        raise InputError(f"{path}, line {line} has a no-break space. Type a plain space in its place.")
+    if not isinstance(content := _parse(text, str(path)), dict):
         raise InputError(f"{path} holds no settings. Write them as lines of the form `key: value`.")
     return content
 

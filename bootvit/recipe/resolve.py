@@ -82,8 +82,9 @@ def _defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     of_source = named.DEFAULTS.get(source, {}) | (DEIT_AUGMENTATION if given.get("data.augment") == "deit" else {})
     names = {"model.name": "vit_s", "method.name": "joint"}
     chosen = METHODS[given.get("method.name", "joint")].recipe_defaults(given) | dict(given)
-    if "model.name" not in chosen and not is_published(source):
-        of_source |= COMPACT
+    if not is_published(source):
+        # A mirror image of text, an arrow or a left hand belongs to another class.
+        of_source |= {"data.flip": False} | ({} if "model.name" in chosen else COMPACT)
     model = settings_for((names | of_source | chosen)["model.name"])
     assert model is not None
     later = model.recipe_defaults() | of_source

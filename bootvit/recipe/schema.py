@@ -126,7 +126,7 @@ def recipe_keys() -> dict[str, FieldInfo]:
     owners: dict[str, list[type[Settings]]] = {
         "data": [DataSettings],
         "model": [MODELS["vit_s"], *MODELS.values()],
-        "method": [method.Settings for method in METHODS.values()],
+        "method": [METHODS["joint"].Settings, *(method.Settings for method in METHODS.values())],
         "optim": [OptimSettings],
         "train": [TrainSettings],
     }

@@ -82,7 +82,7 @@ class Learner:
         else:
             losses = self.method.set_gradients(backward)
         if settings.clip is not None:
-            torch.nn.utils.clip_grad_norm_(self.weights, settings.clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.weights, settings.clip)
         for group in self.optimiser.param_groups:
             group["lr"] = group["share"] * learning_rate(settings, step, self.steps)
         self.optimiser.step()

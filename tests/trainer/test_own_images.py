@@ -167,6 +167,7 @@ def test_own_images_get_the_compact_recipe_unless_a_model_is_named(tmp_path):
         return recipe.model.name, recipe.data.image_size, recipe.train.epochs
 
     assert choice(photos(tmp_path / "own")) == ("vit_xs", 64, 100)
+    assert not load_recipe({"data.source": tmp_path / "own", "model.name": "vit_s"}).data.flip
     assert choice(tmp_path / "own", "model.name=vit_s") == choice(shades(tmp_path / "hub")) == ("vit_s", 224, 240)
 
 

@@ -3,11 +3,17 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
+import torch
 
 import bootvit
+from bootvit.data.sources import load_source
+from bootvit.recipe.resolve import load_recipe
+from bootvit.training.learner import Learner
+from bootvit.training.team import Team
 from helpers import TINY, free_port, outcome, shades, trials, weights
 
 MLIT = "model.name=mlit_xxs model.hidden_first=16 model.hidden_last=8"
@@ -76,6 +82,17 @@ def test_it_steps_in_bf16(tmp_path, paths, path):
     both = [bootvit.train(recipe, [*paths[path], f"train.precision={p}"], out=tmp_path) for p in ("fp32", "bf16")]
     exact, rounded = (sum(v for key, v in run.history[0].items() if key.startswith("loss.")) for run in both)
     assert rounded == pytest.approx(exact, rel=0.1)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, path):
+    """The meta device stands in for a GPU: it refuses the host's tensors, and has no values to wait for."""
+    monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(Learner, "autocast", lambda _: nullcontext())
+    recipe = load_recipe(TINY | {"data.crop": 0.125}, paths[path])
+    learner = Learner(recipe, load_source(recipe.data), Team())
+    monkeypatch.setattr(learner.optimiser, "step", lambda: None)  # the fused kernel has no meta version
+    assert all(loss.is_meta for loss in learner.step(next(learner.task.shards(0, 0)), 0).values())
 
 
 TWO_WORKERS = """

@@ -70,6 +70,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
         ("optim: {lr: 1, lr: 2}", "lr is given twice"),
         ("optim: {lr: 1}\noptim.lr: 2", "optim.lr is given twice"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("optim:\xa0{lr: 1}", "line 1 has a no-break space"),
         ("- 1", "key: value"),
         ("", "holds no settings"),
         pytest.param(BOMB, "expands to more than", id="bomb"),

@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import shutil
@@ -39,6 +40,7 @@ GREY = Image.new("RGB", (16, 16), (90, 90, 90))
 KINDS = {
     **{kind: saved(GREY, kind) for kind in ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")},
     **{mode: saved(GREY.convert(mode), "PNG") for mode in ("L", "LA", "RGBA")},
+    "HEIF": (Path(__file__).with_name("grey.heic")).read_bytes(),
     "palette": saved(GREY.quantize(), "PNG"),
     "CMYK": saved(GREY.convert("CMYK"), "JPEG"),
     **{f"16-bit {kind}": encoded(np.full((16, 16), 90 * 257, np.uint16), kind) for kind in ("PNG", "TIFF", "PPM")},
@@ -228,6 +230,16 @@ def test_bad_folders_are_named(tmp_path):
     (tmp_path / "train.parquet").write_text("not Parquet")
     with pytest.raises(InputError, match=r"train\.parquet is not a readable"):
         load(tmp_path)
+
+
+def test_idx_files(tmp_path):
+    pixels = np.stack([noise(n)[..., 0] for n in range(3)])
+    files = {
+        "train-images-idx3-ubyte.gz": gzip.compress(struct.pack(">4I", 2051, 3, 8, 8) + pixels.tobytes()),
+        "train-labels-idx1-ubyte": struct.pack(">2I3B", 2049, 3, 7, 2, 7),
+    }
+    source = load(write_images(tmp_path, files))
+    assert np.array_equal(source.pixels[..., 2], pixels) and [source.classes[n] for n in source.labels] == [*"727"]
 
 
 def test_datasets_of_any_kind_give_the_same_pixels():
