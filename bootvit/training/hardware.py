@@ -40,7 +40,7 @@ def keep_freed_memory() -> None:
     """Stops glibc from returning large activations to the system, and faulting them in again, at every step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, most_mappings = -1, -4
-        for option, value in ((trim_threshold, 2**31 - 1), (most_mappings, 0)):
+        for option, value in ((trim_threshold, -1), (most_mappings, 0)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
