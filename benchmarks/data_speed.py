@@ -15,7 +15,7 @@ from PIL import Image
 
 import bootvit
 from bootvit.data.folders import list_folder
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.results.folder import Folder
@@ -58,7 +58,7 @@ def main(root, files):
     many = write_photos(root / "many", files, (8, 8), 1000)
     seconds(f"listing {files:,} files", lambda: list_folder(many), 2)
     for count, size in ((10_000, (32, 32)), (2000, (500, 375)), (50, (4000, 3000))):
-        settings = DataSettings(source=str(write_photos(root / str(size[0]), count, size)))
+        settings = ImageSettings(source=str(write_photos(root / str(size[0]), count, size)))
         seconds(f"first read of {count:,} JPEGs of {size[0]}×{size[1]}", lambda s=settings: load_source(s), 1, count)
         seconds("the same, from the cache", lambda s=settings: load_source(s), 3)
 

@@ -93,7 +93,7 @@ def baseline(kind, words, steps):
     images = torch.randn(recipe.train.batch_size, 3, size, size, device=DEVICE)
     labels = torch.randint(10, images.shape[:1], device=DEVICE)
     if kind == "plain":
-        weights = dict(build_method(recipe, 10).to(DEVICE).named_parameters())
+        weights = dict(build_method(recipe, {"classes": range(10)}).to(DEVICE).named_parameters())
 
         def objective():
             return plain.objective(weights, recipe, images, labels)

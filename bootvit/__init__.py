@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from bootvit.errors import InputError, StudyError
 
 if TYPE_CHECKING:
+    from bootvit.plugins import load_plugin
     from bootvit.results.status import status
     from bootvit.run.api import train
     from bootvit.run.dropin import Bootstrap
+    from bootvit.run.evaluating import evaluate
     from bootvit.run.exporting import export
-    from bootvit.run.using import evaluate, predict
+    from bootvit.run.predicting import predict
     from bootvit.study.driver import run_study
     from bootvit.study.estimate import plan
     from bootvit.study.listing import catalogue
@@ -24,6 +26,7 @@ __all__ = [
     "copy_study",
     "evaluate",
     "export",
+    "load_plugin",
     "plan",
     "predict",
     "run_study",
@@ -36,10 +39,11 @@ _HOMES = {
     "Bootstrap": "bootvit.run.dropin",
     "catalogue": "bootvit.study.listing",
     "copy_study": "bootvit.study.shipped",
-    "evaluate": "bootvit.run.using",
+    "evaluate": "bootvit.run.evaluating",
     "export": "bootvit.run.exporting",
+    "load_plugin": "bootvit.plugins",
     "plan": "bootvit.study.estimate",
-    "predict": "bootvit.run.using",
+    "predict": "bootvit.run.predicting",
     "run_study": "bootvit.study.driver",
     "status": "bootvit.results.status",
     "train": "bootvit.run.api",

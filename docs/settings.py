@@ -6,7 +6,8 @@ from typing import Literal, get_args, get_origin
 
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
-from bootvit.recipe.schema import SECTIONS, recipe_keys
+from bootvit.recipe.keys import recipe_keys
+from bootvit.recipe.schema import SECTIONS
 from bootvit.study.spec import StudySettings
 
 OPENING = """# Settings
@@ -30,7 +31,10 @@ def values(info):
 def users(key):
     section, _, name = key.partition(".")
     families = {"ViT": MODELS["vit_s"], "mLiT": MODELS["mlit_s"], "timm": MODELS["resnet50"]}
-    owners = {"model": families, "method": {name: method.Settings for name, method in METHODS.items()}}.get(section, {})
+    owners = {
+        "model": families,
+        "method": {name: method.Settings for name, method in METHODS.items() if method.task == "classification"},
+    }.get(section, {})
     found = [owner for owner, settings in owners.items() if name in settings.model_fields]
     return f" ({', '.join(found)})" if len(found) < len(owners) else ""
 
@@ -44,7 +48,10 @@ def table(title, fields):
 
 
 def page():
-    tables = [table(name, {k: v for k, v in recipe_keys().items() if k.startswith(f"{name}.")}) for name in SECTIONS]
+    tables = [
+        table(name, {k: v for k, v in recipe_keys("classification").items() if k.startswith(f"{name}.")})
+        for name in SECTIONS
+    ]
     return "".join([OPENING, *tables, table("A study file", StudySettings.model_fields)])
 
 

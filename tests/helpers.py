@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,10 @@ import pytest
 import yaml
 from PIL import Image
 
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 
+ROOT = Path(__file__).parents[1]
 BOOTVIT = [sys.executable, "-m", "bootvit"]
 TINY = {
     "model.depth": 2,
@@ -38,6 +40,10 @@ TINY = {
 
 
 LONG = TINY | {"train.steps": 200, "train.validations": 2, "train.checkpoint_seconds": 0.3}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def words(settings):
@@ -134,7 +140,7 @@ def photos(folder, count=40, first=0, size=(20, 26)):
 
 
 def load(source, **settings):
-    return load_source(DataSettings(**{"source": str(source), "image_size": 16} | settings))
+    return load_source(ImageSettings(**{"source": str(source), "image_size": 16} | settings))
 
 
 def weights(out):

@@ -3,7 +3,6 @@
 import re
 import runpy
 import shlex
-from pathlib import Path
 
 import pytest
 import yaml
@@ -13,13 +12,9 @@ from bootvit.cli.app import app
 from bootvit.study.checks import check_study
 from bootvit.study.naming import Contents
 from bootvit.study.spec import load_study
-from helpers import noise, photos, write_images
+from helpers import ROOT, blocks, noise, photos, write_images
 
-ROOT = Path(__file__).parents[1]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("[a-z]*/*.md")})
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/own-images.md", "docs/library.md", "docs/methods.md"])
@@ -50,7 +45,7 @@ def test_the_settings_reference_is_current():
     assert runpy.run_path(ROOT / "docs/settings.py")["page"]() == (ROOT / "docs/settings.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page

@@ -71,6 +71,7 @@ def analyse(results: Results) -> Analysis:
         caption = "How well early scores rank the final ones, among runs of one arm and data fraction."
         analysis.add("checks", "early_ranking", early_figure(analysis.early), caption)
         analysis.add("checks", "trouble", tables.trouble_table(results))
+        analysis.add("checks", "metrics", tables.metrics_table(results))
         analysis.add("checks", "networks", tables.networks_table(results))
     return analysis
 

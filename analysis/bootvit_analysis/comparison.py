@@ -53,7 +53,7 @@ def reported_runs(results: Results, arm: str | None, where: dict[str, Any]) -> p
 
 
 def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[str, Any], Estimate, Estimate]:
-    arm, where = part.arm or row.arm, row.where | part.where
+    arm, where, metric = part.arm or row.arm, row.where | part.where, part.metric or row.metric or metric
     prefix = f"{network}_" if (network := row.network or part.network) else ""
     every = reported_runs(results, arm, where)
     runs = results.completed(every, prefix + metric)
@@ -131,6 +131,11 @@ def compare(results: Results, layout: TableLayout) -> Table:
 
 def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str, ...]) -> str:
     sources = " and ".join(results.level_label("data.source", level) for level in results.levels("data.source"))
+    metric = (
+        "Each metric"
+        if len({name.rpartition("val_")[2].rpartition("test_")[2] for name in data.get("metric", [])}) > 1
+        else metric
+    )
     sentences = [f"{metric}{sources and f' on {sources}'}: the mean over n seeds, ± its 95 % interval."]
     if data.empty:
         return sentences[0]

@@ -18,6 +18,8 @@ class Slice(Settings):
     """Recipe keys and the values that the runs must have."""
     network: Literal["agent", "class_head", "distillation_head"] | None = None
     """Reads the columns of the agent, or of one of a distilled model's heads."""
+    metric: str | None = None
+    """Another than the table's."""
     baseline: str | None = None
     """The arm that the gain is measured from, seed by seed."""
 

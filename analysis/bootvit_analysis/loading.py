@@ -73,6 +73,7 @@ def load(
         follows_paper=all(source.metadata.get("follows_paper") for source in read),
         environments=[entry for index, entry in enumerate(environments) if entry not in environments[:index]],
         notes=notes,
+        metrics=[f"{split}_{name}" for split in ("val", "test") for name in directions],
         inspection=read[0].inspection if len(read) == 1 else None,
     )
 
@@ -95,14 +96,17 @@ def _merge(sources: list[Source]) -> pd.DataFrame:
         # A bootvit run's id names its content, so the same run in two outputs counts once.
         best_first = trials.sort_values("status", key=lambda status: status != "completed", kind="stable")
         trials = trials[~best_first.duplicated(["trial_id", "arm"]).sort_index() | trials["data_fingerprint"].isna()]
-        trials = trials.assign(**{column("data.source"): _data_names(trials)})
+        trials = trials.assign(**{column("data.source"): _data_names(trials, sources)})
     repeat = trials.duplicated("trial_id") & ("data_fingerprint" in trials)
     return trials.assign(repeat=repeat).reset_index(drop=True)
 
 
-def _data_names(trials: pd.DataFrame) -> pd.Series:
+def _data_names(trials: pd.DataFrame, sources: list[Source]) -> pd.Series:
     """One name for one content, wherever each machine kept it."""
     names, prints = trials[column("data.source")], trials["data_fingerprint"]
+    # Inside a study, one name has several contents only because the source's own settings are factors.
+    in_study = trials["source"].map(lambda number: "design" in sources[number].metadata).astype(bool)
+    prints = prints.mask(in_study, prints.groupby([trials["source"], names]).transform("min"))
     names = names.groupby(prints).transform("first").fillna(names)
     clash = prints.groupby(names).transform("nunique") > 1
     return names.where(~clash, names.astype(str) + " #" + prints.astype(str).str[:6])

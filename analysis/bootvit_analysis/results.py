@@ -39,6 +39,7 @@ class Results:
     environments: list[dict[str, str]]
     notes: list[str] = field(default_factory=list)
     inspection: Inspection | None = None
+    metrics: list[str] = field(default_factory=list)  # the columns of all that the tasks declare
 
     def select(
         self, arm: str | None = None, where: Mapping[str, Any] | None = None, stage: str | None = None

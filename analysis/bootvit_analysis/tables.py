@@ -1,14 +1,17 @@
 """The tables that need no layout: sensitivity, the best settings, the networks, and runs that went wrong."""
 
+import math
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
-from bootvit_analysis.comparison import size
+from bootvit_analysis.comparison import reported_runs, size
 from bootvit_analysis.factors import show
 from bootvit_analysis.formats import Table, without_blank_columns
-from bootvit_analysis.intervals import by_seed, estimate
+from bootvit_analysis.intervals import Estimate, by_seed, estimate
 from bootvit_analysis.ranking import at_edge, ranked
 from bootvit_analysis.results import Results, column
 from bootvit_analysis.sobol import Sensitivity
@@ -80,10 +83,34 @@ def best_table(results: Results) -> Table | None:
     return Table("The best settings", f"Ranked by {metric}. {caution}", without_blank_columns(text), pd.DataFrame(data))
 
 
+def metrics_table(results: Results) -> Table | None:
+    data, shown = [], []
+    for where, arm in product(results.conditions(), results.arms):
+        runs, label = results.completed(reported_runs(results, arm, where)), results.label(where)
+        scores = {name: estimate(by_seed(runs, name)) for name in results.metrics}
+        data += [{"arm": arm, "within": label, "metric": name, **s.fields()} for name, s in scores.items() if s.n]
+        shown += [
+            {"arm": arm, "within": label, "metric": name.removeprefix("val_")}
+            | {split: _three_figures(scores[name.replace("val_", f"{split}_", 1)]) for split in ("val", "test")}
+            for name in results.metrics
+            if name.startswith("val_") and len(runs)
+        ]
+    if len(results.metrics) <= 2 or not data:
+        return None
+    text = without_blank_columns(pd.DataFrame(shown))
+    caption = "The mean over n seeds, ± its 95 % interval, for the runs that stand for each arm."
+    return Table("Every metric", caption, text, pd.DataFrame(data), list(text).index("metric") + 1)
+
+
+def _three_figures(score: Estimate) -> str:
+    return score.text(max(2, 2 - math.floor(math.log10(abs(score.mean) or 1)))) if score.n else ""
+
+
 def networks_table(results: Results) -> Table | None:
     keys = [column(key) for key in ("model.depth", "model.width", "model.heads", "model.patch", "data.image_size")]
     costs = ["parameters", "macs", "agent_parameters", "agent_macs"]
-    if not {*keys, *costs} <= set(results.trials) or (runs := results.completed()).empty:
+    keys = [key for key in keys if key in results.trials]
+    if not set(costs) <= set(results.trials) or (runs := results.completed()).empty:
         return None
     data = runs[["arm", *keys, *costs]].drop_duplicates().sort_values(["arm", *keys, *costs])
     data = data.rename(columns=lambda name: name.rpartition(".")[2])

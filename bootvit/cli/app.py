@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 import bootvit
+from bootvit.plugins import installed
 from bootvit.text import inert
 
 app = typer.Typer(
@@ -26,6 +27,22 @@ RunFolder = Annotated[str, typer.Argument(metavar="RUN_DIR")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
 
 
+def _load(plugins: list[str] | None) -> None:
+    for plugin in plugins or []:
+        bootvit.load_plugin(plugin)
+
+
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", metavar="FILE|FOLDER|MODULE", callback=_load, help="Your own code to load; may repeat."),
+]
+
+
+def _place_and_overrides(words: list[str] | None) -> tuple[str | None, list[str]]:
+    words = words or []
+    return (words[0], words[1:]) if words and not re.match(r"[\w. ]*=", words[0]) else (None, words)
+
+
 @contextmanager
 def _resumable() -> Iterator[None]:
     try:
@@ -37,13 +54,14 @@ def _resumable() -> Iterator[None]:
 
 @app.command()
 def train(
-    out: Out, words: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]")] = None
+    out: Out,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE.yaml] [key=value ...]")] = None,
+    plugin: Plugins = None,
 ) -> None:
     """Train one run, without Ray. Run it again to resume."""
     from bootvit.cli.run_display import print_run, run_progress
 
-    words = words or []
-    recipe = words.pop(0) if words and not re.match(r"[\w. ]*=", words[0]) else None
+    recipe, words = _place_and_overrides(words)
     with _resumable(), run_progress() as progress:
         record = bootvit.train(recipe, words, out=out, progress=progress)
     print_run(record, out)
@@ -52,7 +70,9 @@ def train(
 
 
 @app.command()
-def predict(run: RunFolder, images: Annotated[list[str], typer.Argument(metavar="IMAGE_OR_FOLDER ...")]) -> None:
+def predict(
+    run: RunFolder, images: Annotated[list[str], typer.Argument(metavar="IMAGE_OR_FOLDER ...")], plugin: Plugins = None
+) -> None:
     """Classify images with a finished run. Prints CSV: path, label, probability."""
     rows = [(inert(path), inert(label), f"{chance:.6f}") for path, label, chance in bootvit.predict(run, images)]
     sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]  # a path comes out as it went in
@@ -60,16 +80,23 @@ def predict(run: RunFolder, images: Annotated[list[str], typer.Argument(metavar=
 
 
 @app.command()
-def evaluate(run: RunFolder, data: Annotated[str | None, typer.Argument(metavar="[DATA]")] = None) -> None:
+def evaluate(
+    run: RunFolder,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[DATA] [key=value ...]")] = None,
+    plugin: Plugins = None,
+) -> None:
     """Score a finished run, class by class, on its own held-out images or on others."""
     from bootvit.cli.run_display import print_evaluation
 
-    print_evaluation(bootvit.evaluate(run, data))
+    print_evaluation(bootvit.evaluate(run, *_place_and_overrides(words)))
 
 
 @app.command()
 def export(
-    run: RunFolder, out: Out, onnx: Annotated[bool, typer.Option("--onnx", help="Write model.onnx too.")] = False
+    run: RunFolder,
+    out: Out,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Write model.onnx too.")] = False,
+    plugin: Plugins = None,
 ) -> None:
     """Write the ViT alone, as safetensors that timm loads, with its class names and preprocessing."""
     print(*bootvit.export(run, out=out, onnx=onnx), sep="\n")
@@ -81,6 +108,7 @@ def study(
     out: Out,
     overrides: Overrides = None,
     address: Annotated[str | None, typer.Option(help="A running Ray cluster: HOST:PORT or auto.")] = None,
+    plugin: Plugins = None,
 ) -> None:
     """Run a study and write its report. Run it again to resume or extend it."""
     from bootvit.cli.study_display import print_status, study_progress
@@ -91,7 +119,7 @@ def study(
 
 
 @app.command()
-def plan(name: StudyName, overrides: Overrides = None) -> None:
+def plan(name: StudyName, overrides: Overrides = None, plugin: Plugins = None) -> None:
     """Check a study, and print its runs and estimated cost. Starts no Ray."""
     from bootvit.cli.study_display import print_plan
 
@@ -122,7 +150,7 @@ def report(
 
 
 @app.command("list")
-def list_everything() -> None:
+def list_everything(plugin: Plugins = None) -> None:
     """List the shipped studies, the methods, and the networks with their sizes (the paper's Table 2)."""
     from bootvit.cli.study_display import print_catalogue
 
@@ -145,6 +173,10 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False
+    own = set(typer.main.get_group(app).commands)
+    for name, command in installed("commands").items():
+        if name not in own:
+            app.command(name)(command)
     try:
         app(prog_name="bootvit")
     except (bootvit.InputError, bootvit.StudyError, OSError) as error:

@@ -13,7 +13,7 @@ from bootvit.results.record import Record
 from bootvit.text import printable
 
 if TYPE_CHECKING:
-    from bootvit.run.using import Evaluation
+    from bootvit.run.evaluating import Evaluation
 
 LOG_SECONDS = 15.0  # between lines, where the output is a file and not a terminal
 
@@ -25,9 +25,13 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def figure(score: float) -> str:
+    return f"{score:.3g}" if 0 < abs(score) < 1 else f"{score:.2f}"
+
+
 def _state(record: Record) -> str:
     score = record.latest(record.objective)
-    return f"step {record.step}/{record.steps}" + ("" if score is None else f", {record.objective} {score:.2f}")
+    return f"step {record.step}/{record.steps}" + ("" if score is None else f", {record.objective} {figure(score)}")
 
 
 @contextmanager
@@ -53,20 +57,26 @@ def run_progress() -> Iterator[Callable[[Record], None]]:
         yield update
 
 
+def _print_scores(scores: dict[str, float], indent: str = "") -> None:
+    for name, score in scores.items():
+        print(f"{indent}{name:<{max(map(len, scores))}}  {figure(score):>6}")
+
+
 def print_run(record: Record, out: str) -> None:
     if os.environ.get("RANK", "0") != "0":
         return
     print(f"Run {record.trial_id} {record.status} after {record.step} steps, {duration(record.seconds)}.")
     if record.error:
         print(f"{record.error}. Try a lower optim.lr, or set optim.clip.")
-    for name, score in record.scores.items():
-        print(f"  {name:<{max(map(len, record.scores))}}  {score:6.2f}")
+    _print_scores(record.scores, "  ")
     print(f"Results: {out.partition('?')[0]}")
 
 
 def print_evaluation(result: "Evaluation") -> None:
-    print(f"accuracy           {result.accuracy:6.2f}\nbalanced_accuracy  {result.balanced_accuracy:6.2f}")
-    print(f"On {result.images:,} images ({result.split}).", *map(printable, result.notes), "", sep="\n")
-    print("images  recall  precision  class")
+    _print_scores(result.scores)
+    noun = "images" if result.classes else "examples"
+    print(f"On {result.examples:,} {noun} ({result.split}).", *map(printable, result.notes), sep="\n")
+    if result.classes:
+        print("\nimages  recall  precision  class")
     for label, images, recall, precision in result.classes:
         print(f"{images:6}  {recall:6.2f}  {'' if precision is None else f'{precision:.2f}':>9}  {label}")

@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from bootvit.cli.run_display import LOG_SECONDS, duration
+from bootvit.cli.run_display import LOG_SECONDS, duration, figure
 from bootvit.results import record
 from bootvit.results.status import Status
 
@@ -40,7 +40,7 @@ def _view(status: Status, note: str = "") -> RenderableType:
     states = [state for state in get_args(record.Status) if status.counts[state]]
     arms = _table("arm", *states, f"mean {status.metric or ''}")
     for name, arm in status.arms.items():
-        mean = f"{statistics.fmean(arm.scores):.2f}" if arm.scores else ""
+        mean = figure(statistics.fmean(arm.scores)) if arm.scores else ""
         arms.add_row(name, *(str(arm.counts[state]) for state in states), mean)
     runs = _table("run", "arm", "seed", "", "step")
     for row in status.running[:_RUNS_SHOWN]:
@@ -102,3 +102,6 @@ def print_catalogue(catalogue: "Catalogue") -> None:
         networks.add_row(row.name, *map(str, sizes))
     note = "Sizes are with 10 classes. FLOPs are multiply-accumulates for one image. timm/NAME is any model of timm's."
     _console().print(studies, f"Methods: {', '.join(catalogue.methods)}.", networks, note)
+    for task, added in catalogue.added.items():
+        for key, names in added.items():
+            print(f"From plugins, for the task {task}, {key}: {', '.join(names)}.")

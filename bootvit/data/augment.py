@@ -11,7 +11,7 @@ from torch import Tensor
 from bootvit.data.batches import send
 from bootvit.data.policies import apply_policy
 from bootvit.data.preprocess import Preprocess, resized
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 
 _LOG_ASPECT = math.log(4 / 3)
 
@@ -62,11 +62,11 @@ def erase(images: Tensor, uniform: np.ndarray, chance: float) -> None:
         images[index, :, top : top + height, left : left + width] = send(noise, images.device)
 
 
-def padding_of(settings: DataSettings, side: int) -> int:
+def padding_of(settings: ImageSettings, side: int) -> int:
     return round(settings.crop * settings.centre * side)
 
 
-def augmented(pixels: Tensor, draws: Draws, settings: DataSettings, preprocess: Preprocess) -> Tensor:
+def augmented(pixels: Tensor, draws: Draws, settings: ImageSettings, preprocess: Preprocess) -> Tensor:
     """A network's input, from stored pixels. The work is done at their own size, and resizing comes last."""
     if settings.policy == "none":  # a policy needs the images on the host
         pixels = send(pixels, preprocess.mean.device)

@@ -12,8 +12,9 @@ from typing import BinaryIO
 import numpy as np
 from filelock import FileLock
 
+from bootvit.data.base import SPLITS
 from bootvit.data.decoding import read_file
-from bootvit.data.images import SPLITS, ImageSet, Stream
+from bootvit.data.images import ImageSet, Stream
 from bootvit.data.ingest import Request, ingest
 from bootvit.data.listing import Origin
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from bootvit.data.base import some_of
 from bootvit.data.decoding import is_image
-from bootvit.data.images import examples
 from bootvit.data.listing import SPLIT_NAMES, Listing, Origin, listed_files
 from bootvit.errors import InputError
 
@@ -47,7 +47,7 @@ def images_in(folder: str | Path, skipped: list[str]) -> list[str]:
 
 
 def skipped_note(skipped: list[str]) -> list[str]:
-    return [f"Left out as hidden or not images: {examples(skipped)}."] if skipped else []
+    return [f"Left out as hidden or not images: {some_of(skipped)}."] if skipped else []
 
 
 def _answer_sheet(folder: Path) -> dict[str, str]:
@@ -73,7 +73,7 @@ def _add_classes(listing: Listing, folder: Path, split: str, skipped: list[str])
         fix = f"set data.source={tables[0]}" if tables else "list paths and labels in a CSV file"
         listing.problems.append(f"{folder} has no class folders with images. Make a folder for each class, or {fix}.")
     elif unlabelled := [path for path in loose if is_image(path)]:
-        listing.notes.append(f"Left out, as they lie in no class folder: {examples(unlabelled)}.")
+        listing.notes.append(f"Left out, as they lie in no class folder: {some_of(unlabelled)}.")
     skipped += [path for path in loose if not is_image(path)]
 
 

@@ -1,15 +1,15 @@
 """Labelled images, ready to be read a batch at a time."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from bootvit.data.base import Source
 from bootvit.data.decoding import Unreadable, decode, each
 from bootvit.errors import InputError
-
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,16 @@ class Stream:
         return batch
 
 
-@dataclass(frozen=True, eq=False)
-class ImageSet:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ImageSet(Source):
+    noun: ClassVar[str] = "image"
+
     pixels: np.ndarray | Stream  # uint8, count × side × side × 3
     side: int
-    labels: np.ndarray  # positions in `classes`
-    digests: np.ndarray  # equal where the pixels are
-    splits: dict[str, np.ndarray]  # positions of the images in each split that the source has
-    classes: list[str]
-    names: Sequence[str]  # what a message calls each image
-    fingerprint: str  # of the content, wherever it lies
-    notes: list[str]  # what was left out
+
+    def held_bytes(self) -> int:
+        return 0 if isinstance(self.pixels, Stream) else self.pixels.nbytes
 
 
 def digest(pixels: np.ndarray) -> int:
     return int.from_bytes(hashlib.sha256(pixels.tobytes()).digest()[:8], "little", signed=True)
-
-
-def examples(names: Iterable[object], most: int = 3) -> str:
-    listed = [str(name) for name in names]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

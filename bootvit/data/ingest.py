@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from bootvit.data.base import SPLITS, some_of
 from bootvit.data.decoding import Unreadable, decode, each, open_image
-from bootvit.data.images import SPLITS, digest, examples
+from bootvit.data.images import digest
 from bootvit.data.listing import Listing
 from bootvit.errors import InputError
 
@@ -42,18 +43,18 @@ def _classes(listing: Listing, request: Request, problems: list[str]) -> list[st
     classes = list(request.classes or sorted(trained, key=lambda name: name.zfill(20) if name.isdigit() else name))
     if request.classes is None and len(classes) < 2:
         if not problems:
-            problems.append(f"Training needs two classes, and its images have {examples(classes) or 'none'}. Add more.")
+            problems.append(f"Training needs two classes, and its images have {some_of(classes) or 'none'}. Add more.")
         return classes
     # Single letters aside, two spellings of one word are a slip far more often than two classes.
     spellings = Counter(name.casefold() for name in classes if len(name) > 1)
     if twins := [name for name in classes if spellings[name.casefold()] > 1]:
-        problems.append(f"The classes {examples(twins, 10)} differ only in letter case. Merge or rename them.")
+        problems.append(f"The classes {some_of(twins, 10)} differ only in letter case. Merge or rename them.")
     known, unknown = set(classes), dict[tuple[str, str], str]()
     for name, label, split in zip(listing.names, listing.labels, listing.splits, strict=True):
         if label not in known:
             unknown.setdefault((label, split), name)
     problems += [
-        f"{name}: its class {label} is unknown to training, which has {examples(classes, 10)}. Rename or remove it."
+        f"{name}: its class {label} is unknown to training, which has {some_of(classes, 10)}. Rename or remove it."
         for (label, _), name in unknown.items()
     ]
     return classes

@@ -10,7 +10,7 @@ from pathlib import Path
 from bootvit.data.columns import choose, usual
 from bootvit.data.decoding import is_image
 from bootvit.data.listing import SPLIT_NAMES, Listing, Origin, listed_files
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.errors import InputError
 
 Row = tuple[str, Sequence[str]]  # where it stands, and its cells
@@ -23,7 +23,7 @@ def split_of(cell: str, where: str, listing: Listing) -> str:
 
 
 def add_rows(
-    listing: Listing, table: Path, columns: list[str], rows: Iterable[Row], split: str, settings: DataSettings
+    listing: Listing, table: Path, columns: list[str], rows: Iterable[Row], split: str, settings: ImageSettings
 ) -> None:
     """Paths start at the table's folder. `split` serves where no column says it."""
     folder, places = str(table.parent), None
@@ -73,7 +73,7 @@ def _read_rows(path: Path) -> list[Row]:
     return [row for row in rows if any(row[1])]
 
 
-def list_csv(path: Path, settings: DataSettings) -> Origin:
+def list_csv(path: Path, settings: ImageSettings) -> Origin:
     rows, listing = _read_rows(path), Listing()
     first = next((index for index, (_, cells) in enumerate(rows) if len(cells) > 1 and any(map(is_image, cells))), None)
     if first is None:

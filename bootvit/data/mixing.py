@@ -6,10 +6,10 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 
 
-def mix(images: Tensor, partners: Tensor, settings: DataSettings, random: np.random.Generator) -> tuple[Tensor, float]:
+def mix(images: Tensor, partners: Tensor, settings: ImageSettings, random: np.random.Generator) -> tuple[Tensor, float]:
     """Returns the mixed images, and the share of each that is still its own."""
     cut = random.random() < 0.5 if settings.mixup and settings.cutmix else bool(settings.cutmix)
     strength = settings.cutmix if cut else settings.mixup

@@ -49,7 +49,8 @@ def digits() -> ImageSet:
     for name, positions in splits.items():
         content.update(name.encode() + pixels[positions].tobytes() + labels[positions].tobytes())
     digests, names = np.array([*map(digest, pixels)]), [f"digit {index}" for index in range(len(labels))]
-    return ImageSet(pixels, 8, labels, digests, splits, classes, names, content.hexdigest(), [])
+    facts: dict[str, Any] = {"classes": classes, "names": names, "fingerprint": content.hexdigest(), "notes": []}
+    return ImageSet(pixels=pixels, side=8, labels=labels, digests=digests, splits=splits, **facts)
 
 
 def _fetched(name: str, fetch: Callable[[], Any]) -> Any:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from bootvit.data.columns import choose, usual
 from bootvit.data.listing import SPLIT_NAMES, Keep, Listing, Origin, listed_files, stamp_files
 from bootvit.data.lists import add_rows, split_of
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.errors import InputError
 
 
@@ -45,7 +45,7 @@ def _picture_columns(schema: pa.Schema) -> list[str]:
     ]
 
 
-def _add_pictures(listing: Listing, keep: Keep, path: Path, split: str, settings: DataSettings) -> None:
+def _add_pictures(listing: Listing, keep: Keep, path: Path, split: str, settings: ImageSettings) -> None:
     with _opened(path) as file:
         schema = file.schema_arrow
         features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
@@ -79,7 +79,7 @@ def _split(path: Path, source: Path, alone: bool) -> str:
     return splits.pop() if splits else "train"
 
 
-def list_parquet(source: Path, paths: list[Path], settings: DataSettings) -> Origin:
+def list_parquet(source: Path, paths: list[Path], settings: ImageSettings) -> Origin:
     """`source` is one file, or the folder that holds the files."""
     files, listing = {path: _split(path, source, len(paths) == 1) for path in paths}, Listing()
     with _opened(paths[0]) as file:

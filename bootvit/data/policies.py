@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 
 Policy = Callable[[Image.Image], Image.Image]
 
@@ -32,7 +32,7 @@ def _policy(name: str, magnitude: int, side: int) -> Policy:
     return AutoAugment(AutoAugmentPolicy.CIFAR10 if name == "auto_cifar" else AutoAugmentPolicy.IMAGENET)
 
 
-def apply_policy(images: Tensor, uniform: np.ndarray, settings: DataSettings) -> Tensor:
+def apply_policy(images: Tensor, uniform: np.ndarray, settings: ImageSettings) -> Tensor:
     """`uniform` seeds each image. The libraries draw from global generators, which are put back afterwards."""
     policy, result = _policy(settings.policy, settings.magnitude, images.shape[1]), np.empty(images.shape, np.uint8)
     seed = random.seed if settings.policy == "rand" else torch.default_generator.manual_seed

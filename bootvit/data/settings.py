@@ -1,15 +1,36 @@
 """The `data` section of a recipe."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from bootvit.settings import Settings
+from bootvit.errors import InputError, suggest
+from bootvit.registry import CLASSIFICATION, Registered, Registry
+
+SOURCES: Registry[type["DataSettings"]] = Registry("data.source")
 
 
-class DataSettings(Settings):
+class DataSettings(Registered):
+    registry: ClassVar[Registry[Any]] = SOURCES
+
     source: str = Field("digits", min_length=1)
     """A data set's name, a folder of class folders or of Parquet files, or a CSV or Parquet list."""
+    fraction: float = Field(1.0, gt=0, le=1)
+    """Share of each class to train on, of what validation leaves."""
+    val_fraction: float = Field(0.1, ge=0, lt=1)
+    """Share of each class held out for validation, if the source has no such split. 0 always means no validation."""
+    val_as_test: bool = False
+    """Treat the source's validation split as the test split, as papers do on ImageNet."""
+
+    def datasets(self) -> Any:
+        """A map-style Dataset, or a mapping from train, val and test to one each."""
+        known = [name for name, source in SOURCES.items() if source.task != CLASSIFICATION]
+        raise InputError(f"data.source: this task cannot read {self.source}. {suggest(self.source, known)}")
+
+
+class ImageSettings(DataSettings):
+    task: ClassVar[str] = CLASSIFICATION
+
     image_column: str | None = None
     """A table's column of images or paths, where that is not clear."""
     label_column: str | None = None
@@ -20,12 +41,6 @@ class DataSettings(Settings):
     """Side in pixels at which the networks see the images."""
     centre: float = Field(1.0, ge=0.5, le=1)
     """Share of the shorter side that the networks see: 0.875 for ImageNet's "resize to 256, crop 224"."""
-    fraction: float = Field(1.0, gt=0, le=1)
-    """Share of each class to train on, of what validation leaves."""
-    val_fraction: float = Field(0.1, ge=0, lt=1)
-    """Share of each class held out for validation, if the source has no such split. 0 always means no validation."""
-    val_as_test: bool = False
-    """Treat the source's validation split as the test split, as papers do on ImageNet."""
     augment: Literal["basic", "deit"] = "basic"
     """`deit` changes the defaults of `policy`, `erase`, `mixup`, `cutmix` and `smoothing` to DeiT's."""
     crop: float = Field(0.125, ge=0, le=0.5)

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from bootvit.data import named
+from bootvit.data.base import Source
 from bootvit.data.cache import cache_folder, cached
 from bootvit.data.datasets import list_datasets
 from bootvit.data.decoding import is_image
+from bootvit.data.examples import read_examples
 from bootvit.data.folders import list_folder, walk
 from bootvit.data.idx import holds_idx, list_idx
 from bootvit.data.images import ImageSet
@@ -16,13 +18,16 @@ from bootvit.data.ingest import Request
 from bootvit.data.listing import Origin
 from bootvit.data.lists import list_csv
 from bootvit.data.parquet import list_parquet
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import SOURCES, DataSettings, ImageSettings
 from bootvit.errors import InputError, suggest
 
 GIVEN = "given"  # the source of a run whose data was handed over in Python
-NAMES = (*named.NAMES, GIVEN)
 _PARQUET = (".parquet", ".pq")
-_warm: dict[tuple[object, ...], ImageSet] = {}
+_warm: dict[tuple[object, ...], Source] = {}
+
+
+def is_named(source: str) -> bool:
+    return source in SOURCES or source in (*named.NAMES, GIVEN)
 
 
 def _holds_parquet(folder: Path) -> bool:
@@ -39,9 +44,7 @@ def is_published(source: str) -> bool:
     return source in named.NAMES or (Path(source).is_dir() and _holds_parquet(Path(source)))
 
 
-def _origin(settings: DataSettings, request: Request) -> Origin:
-    if settings.source == GIVEN:
-        raise InputError("data.source: this run's images were handed over in Python. Pass them again, as data=...")
+def _origin(settings: ImageSettings, request: Request) -> Origin:
     if settings.source in named.NAMES:
         return named.list_named(settings.source, request.side)
     path = Path(settings.source)
@@ -50,26 +53,44 @@ def _origin(settings: DataSettings, request: Request) -> Origin:
             return list_parquet(path, [Path(p) for p in walk(path, []) if p.lower().endswith(_PARQUET)], settings)
         return list_idx(path, request.side) if holds_idx(path) else list_folder(path)
     if not path.is_file():
-        raise InputError(f"data.source: {path} is no folder, file or known name. {suggest(path.name, named.NAMES)}")
+        hint = suggest(path.name, [*named.NAMES, *(name for name in SOURCES if SOURCES[name].task == settings.task)])
+        raise InputError(f"data.source: {path} is no folder, file or known name. {hint}")
     return list_parquet(path, [path], settings) if path.suffix.lower() in _PARQUET else list_csv(path, settings)
 
 
 def check_outside(settings: DataSettings, out: str) -> None:
     """A report's pictures would count as a class of their own the next time."""
     source, target = Path(settings.source).resolve(), Path(out).resolve()
-    if settings.source in NAMES or "://" in out or not target.is_relative_to(source) or is_published(settings.source):
+    if not isinstance(settings, ImageSettings) or is_named(settings.source) or is_published(settings.source):
+        return
+    if "://" in out or not target.is_relative_to(source):
         return
     if not any(part.startswith(".") for part in target.relative_to(source).parts):
         raise InputError(f"--out: {out} lies inside the image folder {settings.source}. Put it elsewhere.")
 
 
-def request_for(settings: DataSettings) -> Request:
+def request_for(settings: ImageSettings) -> Request:
     return Request(round(settings.image_size / settings.centre), int(settings.memory_gib * 2**30))
 
 
-def load_source(settings: DataSettings, datasets: Any = None, request: Request | None = None) -> ImageSet:
+def _datasets(settings: DataSettings, given: Any) -> Any:
+    """None for images that bootvit reads itself."""
+    if given is not None:
+        return given
+    if settings.source == GIVEN:
+        raise InputError("data.source: this run's data was handed over in Python. Pass it again, as data=...")
+    return None if type(settings) is ImageSettings else settings.datasets()
+
+
+def load_source(settings: DataSettings, datasets: Any = None) -> Source:
     """Looks at the source afresh. `datasets` stands in for `data.source`."""
-    request = request or request_for(settings)
+    if isinstance(settings, ImageSettings):
+        return load_images(settings, datasets)
+    return read_examples(_datasets(settings, datasets), settings.source)
+
+
+def load_images(settings: ImageSettings, datasets: Any = None, request: Request | None = None) -> ImageSet:
+    request, datasets = request or request_for(settings), _datasets(settings, datasets)
     if datasets is not None:
         # Nothing shows whether an object has changed, so it is never cached. Open files outlive their folder.
         with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
@@ -78,11 +99,15 @@ def load_source(settings: DataSettings, datasets: Any = None, request: Request |
 
 
 def reading(settings: DataSettings) -> tuple[object, ...]:
-    """Equal for settings that load the same images."""
-    return settings.source, settings.image_column, settings.label_column, request_for(settings)
+    """Equal for settings that load the same data."""
+    known, images = DataSettings.model_fields, ()
+    if isinstance(settings, ImageSettings):
+        known = ImageSettings.model_fields
+        images = (settings.image_column, settings.label_column, request_for(settings))  # type: ignore[assignment]
+    return settings.source, *images, *(pair for pair in settings if pair[0] not in known)
 
 
-def warm_source(settings: DataSettings, fingerprint: str) -> ImageSet:
+def warm_source(settings: DataSettings, fingerprint: str) -> Source:
     """The source as a study first saw it, kept between the runs of a process."""
     if (key := (*reading(settings), fingerprint)) not in _warm:
         if (source := load_source(settings)).fingerprint != fingerprint:

@@ -10,7 +10,7 @@ from torch import Tensor
 from bootvit.methods.base import Losses, Method, MethodSettings
 from bootvit.methods.losses import own_losses
 from bootvit.models.agent import Agent, AgentKind
-from bootvit.models.base import ModelSettings, Network
+from bootvit.models.base import ClassifierSettings, Network
 from bootvit.models.blueprint import Blueprint
 from bootvit.models.bridge import GIVEN
 
@@ -44,7 +44,7 @@ def agent_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return {"method.agent_dropout": given["model.dropout"]} if "model.dropout" in given else {}
 
 
-def agent_objection(settings: MethodSettings, model: ModelSettings, image_size: int) -> str | None:
+def agent_objection(settings: MethodSettings, model: ClassifierSettings, image_size: int) -> str | None:
     if model.name == GIVEN or model.shape(image_size):
         return None
     return f"method.name is {settings.name}, but an agent derives from a ViT and {model.name} is none. Use scratch."
@@ -56,7 +56,7 @@ class AgentAlone(Method, name="agent"):
 
     def __init__(self, settings: AgentSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.agent = Agent(blueprint.shape(), blueprint.classes, settings.agent, settings.agent_dropout)
+        self.agent = Agent(blueprint.shape(), blueprint.arguments["classes"], settings.agent, settings.agent_dropout)
 
     def networks(self) -> dict[str, Network]:
         return {"": self.agent, "agent_": self.agent}

@@ -5,9 +5,12 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from bootvit.models.base import ModelSettings, Network
+from bootvit.models.base import ClassifierSettings
+from bootvit.models.blueprint import Blueprint
+from bootvit.registry import CLASSIFICATION, Registry
 from bootvit.settings import Settings
 
+METHODS: Registry[type["Method"]] = Registry("method.name")
 Losses = dict[str, Tensor]
 # Runs the method on the step's batch, and leaves the given tensors' gradients averaged over workers.
 Backward = Callable[[Iterable[Tensor]], Losses]
@@ -25,13 +28,15 @@ class Method(nn.Module):
     """
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    task: ClassVar[str] = CLASSIFICATION  # that it serves
     # From images to logits. The trainer sets it where the settings name a `teacher`; it is neither trained nor saved.
-    teacher: Callable[[Tensor], Tensor] | None = None
+    teacher: Callable[..., Any] | None = None
 
-    def __init_subclass__(cls, name: str, **kwargs: Any) -> None:
+    def __init_subclass__(cls, name: str | None = None, task: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if METHODS.setdefault(name, cls) is not cls:
-            raise TypeError(f"A method named {name!r} exists already.")
+        cls.task = task or cls.task
+        if name:
+            METHODS.add(name, cls)
 
     @classmethod
     def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,15 +44,15 @@ class Method(nn.Module):
         return {}
 
     @classmethod
-    def objection(cls, settings: Any, model: ModelSettings, image_size: int) -> str | None:
-        """Why the method cannot train that model. It opens with the key to change."""
+    def objection(cls, settings: Any, model: ClassifierSettings, image_size: int) -> str | None:
+        """Why the method cannot train that classifier. It opens with the key to change."""
         return None
 
-    def kept(self) -> Network:
+    def kept(self) -> Any:
         """The network that the run is for."""
         return self.networks()[""]
 
-    def networks(self) -> dict[str, Network]:
+    def networks(self) -> dict[str, Any]:
         """What to evaluate, by the prefix of its result columns. The network that is kept has none."""
         raise NotImplementedError
 
@@ -56,4 +61,12 @@ class Method(nn.Module):
         return backward(self.parameters())
 
 
-METHODS: dict[str, type[Method]] = {}
+class OneNetwork(Method):
+    """Trains the recipe's model, as `self.network`. A subclass gives `forward`."""
+
+    def __init__(self, settings: Any, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.settings, self.network = settings, blueprint.network()
+
+    def networks(self) -> dict[str, Any]:
+        return {"": self.network}

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bootvit.methods.base import Losses, Method, MethodSettings
 from bootvit.methods.losses import distillation, own_losses
-from bootvit.models.base import ModelSettings, Network, Output
+from bootvit.models.base import ClassifierSettings, Network, Output
 from bootvit.models.blueprint import Blueprint
 
 
@@ -60,7 +60,7 @@ class Distil(Method, name="distil"):
         return {"method.teacher_weight": 0.1} if given.get("method.targets") == "soft" else {}
 
     @classmethod
-    def objection(cls, settings: Any, model: ModelSettings, image_size: int) -> str | None:
+    def objection(cls, settings: Any, model: ClassifierSettings, image_size: int) -> str | None:
         return None if settings.teacher else "method.name is distil, which needs a teacher. Set method.teacher."
 
     def networks(self) -> dict[str, Network]:

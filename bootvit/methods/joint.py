@@ -56,7 +56,9 @@ class Joint(Method, name="joint"):
         # The ViT is drawn first, so that one seed starts it alike in every arm.
         self.vit = blueprint.network()
         twin = self.vit if self.shares_weights else None
-        self.agent = Agent(blueprint.shape(), blueprint.classes, settings.agent, settings.agent_dropout, twin)
+        self.agent = Agent(
+            blueprint.shape(), blueprint.arguments["classes"], settings.agent, settings.agent_dropout, twin
+        )
 
     def networks(self) -> dict[str, Network]:
         return {"": self.vit, "agent_": self.agent}

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from bootvit.methods.base import Losses, Method, MethodSettings
-from bootvit.models.base import ModelSettings, Network
+from bootvit.models.base import ClassifierSettings, Network
 from bootvit.models.blueprint import Blueprint
 from bootvit.models.mlit import Block, Mlit, MlitSettings, run_blocks
 
@@ -70,7 +70,7 @@ class MaskedAutoencoder(Method, name="mae"):
         return {"model.name": "mlit_s"}
 
     @classmethod
-    def objection(cls, settings: Any, model: ModelSettings, image_size: int) -> str | None:
+    def objection(cls, settings: Any, model: ClassifierSettings, image_size: int) -> str | None:
         if not isinstance(model, MlitSettings):
             return f"method.name is mae, whose decoder is mLiT's, but model.name is {model.name}. Use an mlit size."
         if model.patch == image_size:

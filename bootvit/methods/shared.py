@@ -8,7 +8,7 @@ from torch.func import functional_call
 
 from bootvit.methods.base import Backward, Losses
 from bootvit.methods.joint import Joint, JointSettings
-from bootvit.models.base import ModelSettings, Output
+from bootvit.models.base import ClassifierSettings, Output
 from bootvit.models.vit_settings import VitSettings
 
 
@@ -31,7 +31,7 @@ class Shared(Joint, name="shared"):
     _aliases: dict[str, Tensor] | None = None
 
     @staticmethod
-    def objection(settings: Any, model: ModelSettings, image_size: int) -> str | None:
+    def objection(settings: Any, model: ClassifierSettings, image_size: int) -> str | None:
         if isinstance(model, VitSettings):
             return None
         return f"method.name is shared, but {model.name} has no attention and MLP that an agent could use. Use joint."

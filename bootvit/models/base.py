@@ -1,13 +1,13 @@
-"""What a method asks of a network, and the sizes by name."""
+"""What a method asks of a network and of its settings."""
 
-from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import create_model
 from torch import Tensor, nn
 
 from bootvit.models.chunks import joined
-from bootvit.settings import Settings
+from bootvit.registry import CLASSIFICATION, Registered, Registry
+
+MODELS: Registry[type["ModelSettings"]] = Registry("model.name")
 
 
 class Output(NamedTuple):
@@ -52,7 +52,9 @@ class Network(nn.Module):
         return ("head.", "head_dist.")
 
 
-class ModelSettings(Settings):
+class ModelSettings(Registered):
+    registry: ClassVar[Registry[Any]] = MODELS
+
     name: str = "vit_s"
     """A size that `bootvit list` shows, or `timm/NAME`. The keys below override it."""
     init: str | None = None
@@ -60,11 +62,25 @@ class ModelSettings(Settings):
 
     @classmethod
     def recipe_defaults(cls) -> dict[str, Any]:
+        """Defaults that this model changes, as dotted keys."""
         return {}
+
+    def build(self, *args: Any, **arguments: Any) -> nn.Module:
+        """A network with random weights. The task says what the arguments are."""
+        raise NotImplementedError
+
+    def start(self, network: Any) -> None:
+        """Loads what training starts from, such as a backbone. Opening a finished run skips it."""
+
+
+class ClassifierSettings(ModelSettings):
+    task: ClassVar[str] = CLASSIFICATION
 
     @classmethod
     def default_patch(cls, image_size: int) -> int:
         """The paper's 16 px, or less where that would leave under 8 patches a side."""
+        if "patch" in cls.model_fields and cls.model_fields["patch"].default != 16:
+            return cls.model_fields["patch"].default
         fitting = (patch for patch in (16, 8, 4) if image_size % patch == 0 and image_size >= 8 * patch)
         return next(fitting, 2 if image_size % 2 == 0 else 1)
 
@@ -76,23 +92,9 @@ class ModelSettings(Settings):
         """None for a network that is no ViT."""
         return None
 
-    def build(self, image_size: int, classes: int) -> Network:
+    def build(self, image_size: int, classes: int) -> nn.Module:
+        """A `Network`, or any module from images to logits."""
         raise NotImplementedError
-
-
-MODELS: dict[str, type[ModelSettings]] = {}
-
-
-def register(name: str, base: type[ModelSettings], **defaults: Any) -> None:
-    """Makes `base` with other defaults available as `model.name`."""
-    fields: dict[str, Any] = {}
-    for key, value in (defaults | {"name": name}).items():
-        info = copy(base.model_fields[key])
-        info.default = value
-        fields[key] = (info.annotation, info)
-    if name in MODELS:
-        raise TypeError(f"A model named {name!r} exists already.")
-    MODELS[name] = create_model(name, __base__=base, **fields)
 
 
 def tokens_objection(shape: Shape, image_size: int) -> str | None:

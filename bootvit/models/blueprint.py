@@ -1,32 +1,35 @@
 """All that a method needs to build its networks."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 from torch import nn
 
 from bootvit.errors import InputError
-from bootvit.models.base import ModelSettings, Network, Shape
+from bootvit.models.base import ClassifierSettings, Network, Shape
 from bootvit.models.bridge import Timm, shape_of
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    settings: ModelSettings
-    image_size: int
-    classes: int
+    settings: Any  # the recipe's `model` section
+    arguments: Mapping[str, Any]  # from the task: for a classifier, `image_size` and `classes`
     given: nn.Module | None = None  # a timm model handed over in Python; a copy is trained
 
-    def network(self) -> Network:
-        if self.given is None:
-            return self.settings.build(self.image_size, self.classes)
-        network = Timm(deepcopy(self.given))
-        if objection := network.objection(self.image_size, self.classes):
+    def network(self) -> Any:
+        """A new one at each call. A classifier is always a `Network`."""
+        module = self.settings.build(**self.arguments) if self.given is None else deepcopy(self.given)
+        if isinstance(module, Network) or not isinstance(self.settings, ClassifierSettings):
+            return module
+        network = Timm(module)
+        if objection := network.objection(**self.arguments):
             raise InputError(f"model: {objection}")
         return network
 
     def shape(self) -> Shape:
-        shape = self.settings.shape(self.image_size) if self.given is None else shape_of(self.given)
+        shape = self.settings.shape(self.arguments["image_size"]) if self.given is None else shape_of(self.given)
         if shape is None:
             raise InputError("model: an agent is derived from a VisionTransformer. Give one, or use method scratch.")
         return shape

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from bootvit.errors import InputError, suggest
 from bootvit.models.attention import onto_patches, scores, split_heads
-from bootvit.models.base import MODELS, ModelSettings, Network, Output, Shape, inputs_of, register
+from bootvit.models.base import MODELS, ClassifierSettings, ModelSettings, Network, Output, Shape, inputs_of
+from bootvit.registry import register
 
 TIMM, GIVEN = "timm/", "given"
 
@@ -66,7 +67,7 @@ class Timm(Network):
         return tuple(f"{name}." for name in ([names] if isinstance(names, str) else names))
 
 
-class TimmSettings(ModelSettings):
+class TimmSettings(ClassifierSettings):
     drop_path: float = Field(0.0, ge=0, lt=1)
 
     def objection(self, image_size: int) -> str | None:
@@ -106,7 +107,7 @@ class _Cnn(TimmSettings):
         return {"method.name": "scratch", "optim.clip": None}
 
 
-class GivenSettings(ModelSettings):
+class GivenSettings(ClassifierSettings):
     def build(self, image_size: int, classes: int) -> Network:
         raise InputError("model.name: this run's model was handed over in Python. Pass it again, as model=...")
 

@@ -8,12 +8,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from bootvit.models.attention import onto_patches, scores
-from bootvit.models.base import ModelSettings, Network, Output, Shape, inputs_of, register, tokens_objection
+from bootvit.models.base import ClassifierSettings, Network, Output, Shape, inputs_of, tokens_objection
 from bootvit.models.dropout import drop_path, dropout
 from bootvit.models.experts import Experts, imbalance
+from bootvit.registry import register
 
 
-class MlitSettings(ModelSettings):
+class MlitSettings(ClassifierSettings):
     depth: int = Field(15, ge=1)
     width: int = Field(144, ge=1)
     heads: int = Field(8, ge=1)

@@ -5,10 +5,11 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from bootvit.models.attention import AttentionKind
-from bootvit.models.base import ModelSettings, Network, Shape, register, tokens_objection
+from bootvit.models.base import ClassifierSettings, Network, Shape, tokens_objection
+from bootvit.registry import register
 
 
-class VitSettings(ModelSettings):
+class VitSettings(ClassifierSettings):
     depth: int = Field(6, ge=1)
     """Blocks."""
     width: int = Field(288, ge=1)

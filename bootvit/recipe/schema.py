@@ -1,24 +1,21 @@
-"""Every recipe key. Networks, methods and data declare their own beside their code."""
+"""A recipe, and the keys that every run has. Tasks, sources, models and methods declare their own."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Literal
 
 from pydantic import Field
-from pydantic.fields import FieldInfo
 
-from bootvit.data.settings import DataSettings
-from bootvit.methods import METHODS, MethodSettings
-from bootvit.models import MODELS
-from bootvit.models.base import ModelSettings
+from bootvit.methods import METHODS
 from bootvit.models.bridge import TIMM
+from bootvit.plugins import code_digests
 from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
+from bootvit.tasks import TASKS
 
-SECTIONS = ("data", "model", "method", "optim", "train")
+SECTIONS = ("data", "model", "method", "optim", "train", "task")
 LINKS = ("model.init", "method.teacher")  # keys that name a trained network
 ARM = "arm:"
 
@@ -55,6 +52,8 @@ class TrainSettings(Settings):
     """Share of the budget to use, for a stage that another run builds on."""
     batch_size: int = Field(64, ge=1)
     """Over all workers. An epoch is cut into even batches of at most this size."""
+    accumulate: int = Field(1, ge=1)
+    """Pieces in which each worker goes through its part of a batch, to save memory. BatchNorm sees one at a time."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Draws the weights, the data fraction, the order, the augmentation and the dropout."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
@@ -81,15 +80,20 @@ class TrainSettings(Settings):
 class Recipe:
     """One run's settings, with every default filled in."""
 
-    data: DataSettings
-    model: ModelSettings
-    method: MethodSettings
+    task: Any  # these four are of the classes that their names choose
+    data: Any
+    model: Any
+    method: Any
     optim: OptimSettings
     train: TrainSettings
     earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the arms that a study's run builds on
 
     def sections(self) -> dict[str, Settings]:
         return {name: getattr(self, name) for name in SECTIONS}
+
+    def parts(self) -> tuple[type, ...]:
+        """The classes that do the work, any of which may be a plugin's."""
+        return TASKS[self.task.name], type(self.data), type(self.model), METHODS[self.method.name]
 
     def flat(self) -> dict[str, Any]:
         """The keys that this recipe uses, dotted."""
@@ -111,28 +115,12 @@ class Recipe:
             f"{name}.{key}": value
             for name, section in self.sections().items()
             for key, value in section
-            if f"{name}.{key}" not in places and (key == "name" or value != type(section).model_fields[key].default)
+            if f"{name}.{key}" not in places
+            and ((key == "name" and name != "task") or value != type(section).model_fields[key].default)
         }
 
     def run_id(self, data_fingerprint: str, contents: Mapping[str, str] | None = None) -> str:
         """`contents` names what each link, or a model given in Python, holds."""
-        text = json.dumps([self.essentials() | dict(contents or {}), data_fingerprint], sort_keys=True)
+        named = self.essentials() | code_digests(self.parts()) | dict(contents or {})
+        text = json.dumps([named, data_fingerprint], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-@cache
-def recipe_keys() -> dict[str, FieldInfo]:
-    """The declaration of every key, whichever model or method uses it."""
-    owners: dict[str, list[type[Settings]]] = {
-        "data": [DataSettings],
-        "model": [MODELS["vit_s"], *MODELS.values()],
-        "method": [METHODS["joint"].Settings, *(method.Settings for method in METHODS.values())],
-        "optim": [OptimSettings],
-        "train": [TrainSettings],
-    }
-    keys: dict[str, FieldInfo] = {}
-    for section, classes in owners.items():
-        for key, info in (item for owner in classes for item in owner.model_fields.items()):
-            if not getattr(keys.get(f"{section}.{key}"), "description", None):
-                keys[f"{section}.{key}"] = info
-    return keys

@@ -14,6 +14,7 @@ import torch.distributed as dist
 from torch import nn
 
 from bootvit.data import sources
+from bootvit.data.base import Source
 from bootvit.data.images import ImageSet
 from bootvit.data.splits import count_images, draw_splits
 from bootvit.errors import InputError
@@ -26,14 +27,15 @@ from bootvit.results.inspection import INSPECTION
 from bootvit.results.record import STUDY_FILE, Record, describe_error, load_record, record_failure, run_folder
 from bootvit.results.tables import open_output
 from bootvit.run.inspecting import inspect_run
-from bootvit.tasks.classification import check_data
+from bootvit.tasks.base import check_data
 from bootvit.training.board import check_board
+from bootvit.training.finished import load_run
 from bootvit.training.hardware import choose_device
 from bootvit.training.interruption import interruption
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit, new_record
 from bootvit.training.team import Team
-from bootvit.training.trained import link_content, open_run
+from bootvit.training.trained import as_trained, link_content
 from bootvit.training.weights import as_bytes
 
 log = logging.getLogger("bootvit")
@@ -51,7 +53,7 @@ def train(
     """Trains one run into `out` and returns its record. An unfinished run resumes; a finished one is returned as is.
 
     `recipe` is a YAML file or a mapping, and `overrides` a mapping or `key=value` strings.
-    `data` is a Dataset of (image, label) pairs, or a mapping from train, val and test to one each.
+    `data` is a Dataset, of (image, label) pairs for a classifier, or a mapping from train, val and test to one each.
     `model` is a timm model, which holds the trained weights afterwards.
     `progress` is called with the record after each step.
     """
@@ -85,7 +87,7 @@ def train(
                 _report(settings, source, model, record, folder)
             if model is not None:
                 team.from_leader(None)  # the leader has written the weights by now
-                model.load_state_dict(open_run(own, model).network.portable_weights())
+                model.load_state_dict(load_run(own, model).network.portable_weights())
         return record
 
 
@@ -102,17 +104,19 @@ def _given(data: Any, model: Any) -> Layer:
     return Layer("", values)
 
 
-def _announce(recipe: Recipe, source: ImageSet) -> None:
+def _announce(recipe: Recipe, source: Source) -> None:
     for note in draw_splits(source, recipe.data, recipe.train.seed).notes:
         log.warning(note)
     sizes = ", ".join(f"{count:,} {split}" for split, count in count_images(source, recipe.data).items())
-    network = f"{recipe.model.name} at {recipe.data.image_size} px, {recipe.method.name}"
-    log.info(f"{len(source.classes)} classes; images: {sizes}. Training {network}.")
+    classes, size = "", ""
+    if isinstance(source, ImageSet):
+        classes, size = f"{len(source.classes)} classes; ", f" at {recipe.data.image_size} px"
+    log.info(f"{classes}{source.noun}s: {sizes}. Training {recipe.model.name}{size}, {recipe.method.name}.")
 
 
 def _fit(
     recipe: Recipe,
-    source: ImageSet,
+    source: Source,
     model: nn.Module | None,
     record: Record,
     out: Folder,
@@ -141,12 +145,12 @@ def _fit(
     return record
 
 
-def _report(recipe: Recipe, source: ImageSet, model: nn.Module | None, record: Record, out: Folder) -> None:
+def _report(recipe: Recipe, source: Source, model: nn.Module | None, record: Record, out: Folder) -> None:
     from bootvit_analysis import report  # pandas and matplotlib are slow to import
 
     own = run_folder(out, record.trial_id)
-    if INSPECTION not in own.names():
-        trained = open_run(own, model).to(choose_device(recipe.train))
+    if isinstance(source, ImageSet) and INSPECTION not in own.names():
+        trained = as_trained(load_run(own, model)).to(choose_device(recipe.train))
         if found := inspect_run(record.trial_id, trained, source, draw_splits(source, recipe.data, recipe.train.seed)):
             found.save(own)
     log.info(f"Report: {report(out.root, out / 'report')}")

@@ -9,7 +9,7 @@ from bootvit.errors import InputError
 from bootvit.methods.joint import JointSettings, bootstrapping_losses
 from bootvit.models.agent import Agent
 from bootvit.models.bridge import Timm, shape_of
-from bootvit.recipe.resolve import explain
+from bootvit.recipe.keys import explain
 
 
 class Bootstrap(nn.Module):

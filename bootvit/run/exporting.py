@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, read_json
-from bootvit.run.using import open_classifier
-from bootvit.training.trained import EXPORTED, Trained
+from bootvit.training.finished import load_run
+from bootvit.training.trained import EXPORTED, Trained, classifier
 from bootvit.training.weights import as_bytes
 
 CONFIG, ONNX = "config.json", "model.onnx"
@@ -78,7 +78,7 @@ def _has(trained: Trained, prefix: str) -> bool:
 
 def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Module | None = None) -> list[str]:
     """Writes a folder that `timm.create_model("local-dir:...")` loads, and ONNX if asked. Returns the files."""
-    trained, folder = open_classifier(run, model), Folder.at(out)
+    trained, folder = classifier(run, load_run(run, model)), Folder.at(out)
     architecture = trained.network.timm_config()
     if not (architecture or onnx):
         raise InputError(f"{run}: timm cannot build this network from a configuration. Export it with --onnx.")

@@ -9,7 +9,7 @@ from bootvit.study.designs import Run, planned_runs
 from bootvit.study.naming import Contents
 from bootvit.study.presentation import describe_report
 from bootvit.study.spec import Study
-from bootvit.tasks.classification import check_data
+from bootvit.tasks.base import check_data
 
 
 def _held_out(recipe: Recipe) -> tuple[float, bool]:
@@ -24,7 +24,10 @@ def check_study(study: Study, contents: Contents) -> list[Run]:
     ranks = (
         "design is tpe" if study.settings.design == "tpe" else study.settings.early_stopping and "early_stopping is on"
     )
-    for recipe in {(r.recipe.data, r.recipe.train.batch_size, r.recipe.train.workers): r.recipe for r in runs}.values():
+    for recipe in {
+        (r.recipe.data, r.recipe.train.batch_size, r.recipe.train.workers, r.recipe.train.accumulate): r.recipe
+        for r in runs
+    }.values():
         if ranks and not recipe.data.val_fraction:
             raise InputError(
                 f"{study.origin}{ranks}, which ranks runs, but data.val_fraction is 0. "

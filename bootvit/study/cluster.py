@@ -3,22 +3,26 @@
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import ray
 from ray._private.state import state
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from bootvit.data.settings import DataSettings
 from bootvit.data.sources import load_source
 from bootvit.errors import InputError
+from bootvit.recipe.layers import Layer
+from bootvit.recipe.resolve import resolve
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
+from bootvit.study.shipping import Shipment, receive
 from bootvit.study.spec import Study
 from bootvit.study.trial import Placement, check_output
 from bootvit.training.loop import VERSION
 
 Nodes = list[tuple[Mapping[str, float], int]]  # resources, and how many nodes have them
+Samples = list[tuple[dict[str, Any], str]]  # resolved recipes, with the fingerprint of their data
 
 
 def present_nodes() -> Nodes:
@@ -57,26 +61,30 @@ def place(study: Study, recipe: Recipe, rendezvous: str | None) -> Placement:
     return placement
 
 
-def _inspect_node(version: str, scratch: Folder, sources: list[tuple[DataSettings, str]]) -> str | None:
+def _inspect_node(version: str, scratch: Folder, plugins: Shipment, samples: Samples) -> str | None:
     if version != VERSION:
         return f"it has bootvit {VERSION} and the driver has {version}. Install one version everywhere."
     try:
         check_output(scratch)
-        for settings, fingerprint in sources:
+        receive(plugins, scratch)
+        for values, fingerprint in samples:
+            settings = resolve(Layer("", values)).data
             if load_source(settings).fingerprint != fingerprint:
                 return f"its data.source {settings.source} differs from the driver's. Copy the same files to it."
     except (InputError, OSError) as error:
         return str(error)
+    except ImportError as error:
+        return f"{error}. Install what the plugins need on it."
     return None
 
 
-def inspect_nodes(placements: Iterable[Placement], scratch: Folder, sources: list[tuple[DataSettings, str]]) -> None:
-    """Has each node that could train look at the output and fetch the data, before any run starts."""
+def inspect_nodes(placements: Iterable[Placement], scratch: Folder, plugins: Shipment, samples: Samples) -> None:
+    """Before any run, has each node that could train look at the output, import the plugins and fetch the data."""
     inspect, problems = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_inspect_node), []
     pending = {
         f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})": inspect.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        ).remote(VERSION, scratch, sources)
+        ).remote(VERSION, scratch, plugins, samples)
         for node in ray.nodes()
         if node["Alive"] and any(slots([(node["Resources"], 1)], placement) for placement in placements)
     }

@@ -14,7 +14,7 @@ from bootvit.results.folder import Folder
 from bootvit.results.lock import every
 from bootvit.results.status import Status, summarise
 from bootvit.results.tables import open_output
-from bootvit.study import cluster
+from bootvit.study import cluster, shipping
 from bootvit.study.checks import check_study
 from bootvit.study.connection import connect
 from bootvit.study.designs import Run
@@ -52,6 +52,7 @@ def run_study(
     for recipe in {(run.recipe.data.source, run.recipe.train.tensorboard): run.recipe for run in runs}.values():
         check_outside(recipe.data, folder.root)
         check_board(recipe.train, folder)
+    plugins = shipping.pack(spec, [run.recipe for run in runs])
     deadline = started + 3600 * (spec.settings.hours or float("inf"))
     with open_output(folder) as tables:
         ledger = Ledger(spec, tables, contents)
@@ -71,7 +72,7 @@ def run_study(
             if progress:
                 progress(status())
                 stack.enter_context(every(lambda: 1.0, lambda: progress(status())))
-            if (tpe or any(wanted)) and _train(queue, runs, address, deadline):
+            if (tpe or any(wanted)) and _train(queue, runs, plugins, address, deadline):
                 ledger.planned = len(tables.records)
             ledger.save()
 
@@ -84,21 +85,23 @@ def run_study(
         return result
 
 
-def _train(queue: Queue, runs: list[Run], address: str | None, deadline: float) -> bool:
+def _train(queue: Queue, runs: list[Run], plugins: shipping.Parcel, address: str | None, deadline: float) -> bool:
     """False if the time ran out first."""
     ledger, tpe = queue.ledger, queue.ledger.study.settings.design == "tpe"
     out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
     with ExitStack() as stack:
         stack.callback(_discard_scratch, out)
         scratch.write(MARKER_FILE, b"")
+        shipment = shipping.send(plugins, scratch)
         private = stack.enter_context(connect(address))
         # Tune reuses an actor only for an equal request, so arms of one shape go together.
         groups: dict[Placement, list[str]] = {}
         for arm, recipe in {run.arm: run.recipe for run in runs}.items():
             groups.setdefault(cluster.place(ledger.study, recipe, private), []).append(arm)
         if not private:
-            sources = {reading(run.recipe.data): run.recipe for run in runs}.values()
-            cluster.inspect_nodes(groups, scratch, [(r.data, ledger.contents.source(r).fingerprint) for r in sources])
+            recipes = {(reading(run.recipe.data), run.recipe.parts()): run.recipe for run in runs}.values()
+            samples = [(recipe.flat(), ledger.contents.source(recipe).fingerprint) for recipe in recipes]
+            cluster.inspect_nodes(groups, scratch, shipment, samples)
 
         interrupted = stack.enter_context(interruption())
 
@@ -109,7 +112,7 @@ def _train(queue: Queue, runs: list[Run], address: str | None, deadline: float) 
             # An arm that the command leaves out trains only when another needs it.
             if (arms := [arm for arm in group if arm in ledger.study.arms]) and not should_stop():
                 queue.feed(tpe_runs(ledger, arms) if tpe else iter([run for run in runs if run.arm in arms]))
-                work_through(queue, placement, scratch, should_stop)
+                work_through(queue, placement, scratch, shipment, should_stop)
         if interrupted.is_set():
             raise KeyboardInterrupt
         return not should_stop()

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from bootvit.data.named import DownloadError
+from bootvit.data.sources import reading
 from bootvit.recipe.layers import Overrides
 from bootvit.recipe.schema import Recipe
 from bootvit.study.checks import check_study
@@ -43,7 +44,7 @@ def _shape(recipe: Recipe) -> tuple[Any, ...]:
     """What a step's cost depends on. Loss weights and rates are only values."""
     model = tuple(value > 0 if isinstance(value, float) else value for _, value in recipe.model)
     method = recipe.method.name, getattr(recipe.method, "agent", None), getattr(recipe.method, "teacher", None)
-    data = recipe.data.source, recipe.data.image_size, recipe.data.policy
+    data = recipe.task, reading(recipe.data), getattr(recipe.data, "policy", None)
     return model, method, data, recipe.optim.sam > 0, recipe.train.batch_size, recipe.train.precision
 
 

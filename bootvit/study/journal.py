@@ -68,7 +68,7 @@ def write_journal(ledger: Ledger) -> None:
         directions = list(record.directions.values()) or directions
         for arm in [record.arm, *ledger.other_arms.get(record.trial_id, [])] if record.stage == "search" else []:
             name = ", ".join([arm, *(f"{key}={record.config[key]}" for key in conditions)])
-            studies[name][tuple(record.config[key] for key in space)].append(record)
+            studies[name][tuple(record.config.get(key) for key in space)].append(record)
     lines = _Lines()
     storage = JournalStorage(lines)
     direction = StudyDirection.MAXIMIZE if directions[0] == "max" else StudyDirection.MINIMIZE

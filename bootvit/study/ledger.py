@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from bootvit.errors import InputError
+from bootvit.plugins import code_digests
 from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
 from bootvit.results.tables import Tables
 from bootvit.study.naming import Contents
@@ -85,6 +86,8 @@ class Ledger:
         for key, value in recipe.flat().items():
             if key not in PLACEMENT | {"data.source"} and config.get(key, value) != value:
                 return f"{key} was {config.get(key)} in arm {record.arm} and is now {value}"
-        if record.data_fingerprint == self.contents.source(recipe).fingerprint and recipe.links():
-            return f"what {min(recipe.links())} names in arm {record.arm} has changed"
+        if record.data_fingerprint == self.contents.source(recipe).fingerprint:
+            suspects = [f"what {key} names" for key in recipe.links()]
+            suspects += ["a plugin's code"] * bool(code_digests(recipe.parts()) or not suspects)
+            return f"{' or '.join(suspects)} in arm {record.arm} has changed"
         return f"the content of data.source {recipe.data.source} has changed"

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from bootvit.data.images import ImageSet
+from bootvit.data.base import Source
 from bootvit.data.sources import load_source, reading
 from bootvit.recipe.schema import Recipe
 from bootvit.training.trained import link_content
@@ -12,10 +12,10 @@ class Contents:
     """Looks at each data source and each linked network once, which also checks it."""
 
     def __init__(self) -> None:
-        self._sources: dict[tuple[object, ...], ImageSet] = {}
+        self._sources: dict[tuple[object, ...], Source] = {}
         self._link = cache(link_content)
 
-    def source(self, recipe: Recipe) -> ImageSet:
+    def source(self, recipe: Recipe) -> Source:
         if (key := reading(recipe.data)) not in self._sources:
             self._sources[key] = load_source(recipe.data)
         return self._sources[key]

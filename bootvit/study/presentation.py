@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from bootvit.errors import InputError, suggest
+from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, layer
-from bootvit.recipe.resolve import explain, typed
-from bootvit.recipe.schema import Recipe, recipe_keys
+from bootvit.recipe.schema import Recipe
 from bootvit.study.designs import points
 from bootvit.study.spec import Study
 from bootvit_analysis.layout import Layout

@@ -1,13 +1,18 @@
-"""The study files that come with bootvit."""
+"""The study files that come with bootvit and with installed plugins."""
 
 from importlib.resources import files
 from pathlib import Path
 
 from bootvit.errors import InputError, suggest
+from bootvit.plugins import installed
 
 
 def shipped_studies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("bootvit_studies"))).glob("*.yaml"))}
+    studies: dict[str, Path] = {}
+    for package in ("bootvit_studies", *installed("studies").values()):
+        for path in sorted(Path(str(files(package))).glob("*.yaml")):
+            studies.setdefault(path.stem, path)
+    return studies
 
 
 def copy_study(name: str, to: str | Path = ".") -> Path:

@@ -9,8 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import Field, ValidationError
 
 from bootvit.errors import InputError
-from bootvit.recipe.resolve import explain, typed
-from bootvit.recipe.schema import recipe_keys
+from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
 

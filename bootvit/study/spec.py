@@ -9,9 +9,10 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from bootvit.errors import InputError, suggest
+from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
-from bootvit.recipe.resolve import explain, resolve, typed
-from bootvit.recipe.schema import ARM, Recipe, recipe_keys
+from bootvit.recipe.resolve import resolve
+from bootvit.recipe.schema import ARM, Recipe
 from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
 from bootvit.study.shipped import shipped_studies
@@ -115,6 +116,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
         if key not in study_keys:
             misplaced = any(known.partition(".")[0] == str(key).partition(".")[0] for known in recipe_keys())
             hint = "Move it under `recipe`." if misplaced else suggest(key, [*study_keys, "recipe", "space", "report"])
+            hint = "A study file runs no code: name a plugin with --plugin." if "plugin" in str(key) else hint
             raise InputError(f"{origin}{key} is not a key of a study. {hint}")
 
     given, fixed, chosen = parse_overrides(overrides), {}, list(arms)

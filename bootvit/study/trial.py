@@ -15,6 +15,7 @@ from bootvit.recipe.resolve import resolve
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, describe_error, load_record
 from bootvit.study.halving import falls_short
+from bootvit.study.shipping import Shipment, receive
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit
 from bootvit.training.team import Team, WorkerLost
@@ -38,6 +39,7 @@ class Job:
     record: Record
     out: Folder
     scratch: Folder  # visible to every node, and removed when the command ends
+    plugins: Shipment
     placement: Placement
     cutoffs: dict[float, float]
     tag: int  # marks the resources that this attempt reserves
@@ -64,6 +66,7 @@ def run_job(job: Job, team: Team) -> str | None:
     try:
         # A node that joined after the first inspection would otherwise train into a folder of its own.
         check_output(job.scratch)
+        receive(job.plugins, job.scratch)
         if not ((stored := load_record(job.out, job.record.trial_id)) and stored.finished):
             # Ray may leave a GPU visible to a worker that has not booked it.
             device = {} if job.placement.gpus else {"train.device": "cpu"}

@@ -16,6 +16,7 @@ from bootvit.results.record import run_folder
 from bootvit.study import cluster
 from bootvit.study.connection import environment
 from bootvit.study.queue import Queue
+from bootvit.study.shipping import Shipment
 from bootvit.study.trial import STOP_FILE, Job, Placement, Trial
 
 # Runs in flight for each that fits. The surplus keeps actors warm and asks an autoscaler for more nodes.
@@ -35,9 +36,12 @@ _TUNE_SETTINGS = {
 class _Dispatcher(Searcher):
     """Hands Tune as many runs as the cluster has room for at the moment."""
 
-    def __init__(self, queue: Queue, placement: Placement, scratch: Folder, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self, queue: Queue, placement: Placement, scratch: Folder, plugins: Shipment, should_stop: Callable[[], bool]
+    ) -> None:
         super().__init__()
         self.queue, self.placement, self.scratch, self.should_stop = queue, placement, scratch, should_stop
+        self.plugins = plugins
         self.flying: dict[str, Job] = {}
         self.training: set[str] = set()
         self.stop_by: float | None = None
@@ -62,7 +66,7 @@ class _Dispatcher(Searcher):
         may_stop = study.settings.early_stopping and record.arm not in study.stages()  # others need its weights
         cutoffs, tag = queue.rungs.cutoffs(record) if may_stop else {}, 1 + secrets.randbelow(2**22)
         stages = {key: run_folder(out, queue.ledger.contents.run_id(other)) for key, other in recipe.earlier.items()}
-        job = Job(recipe.flat(), stages, record, out, self.scratch, self.placement, cutoffs, tag)
+        job = Job(recipe.flat(), stages, record, out, self.scratch, self.plugins, self.placement, cutoffs, tag)
         self.flying[tune_id] = job
         return {"job": job}
 
@@ -116,8 +120,10 @@ class _Stopper(tune.Stopper):
         return state.stopping() and (not state.training or time.monotonic() > (state.stop_by or 0))
 
 
-def work_through(queue: Queue, placement: Placement, scratch: Folder, should_stop: Callable[[], bool]) -> None:
-    dispatcher = _Dispatcher(queue, placement, scratch, should_stop)
+def work_through(
+    queue: Queue, placement: Placement, scratch: Folder, plugins: Shipment, should_stop: Callable[[], bool]
+) -> None:
+    dispatcher = _Dispatcher(queue, placement, scratch, plugins, should_stop)
     if placement.workers == 1:
         resources = {"CPU": placement.cpus, "GPU": placement.gpus}
     else:

@@ -1,35 +1,30 @@
 """Image classification."""
 
-import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bootvit.data import named
 from bootvit.data.augment import Draws, augmented, padding_of
 from bootvit.data.batches import fetched, in_batches, send
 from bootvit.data.images import ImageSet, Stream
 from bootvit.data.mixing import mix, targets
 from bootvit.data.preprocess import Preprocess, pixel_statistics
-from bootvit.data.splits import count_images, draw_splits
-from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
-from bootvit.tasks.base import Shard
-from bootvit.text import printable
+from bootvit.data.settings import DEIT_AUGMENTATION, SOURCES, ImageSettings
+from bootvit.data.sources import is_published
+from bootvit.methods import METHODS
+from bootvit.models.bridge import settings_for
+from bootvit.registry import CLASSIFICATION
+from bootvit.tasks.base import Shard, Task
 
+if TYPE_CHECKING:
+    from bootvit.recipe.schema import Recipe
 
-def check_data(recipe: Recipe, source: ImageSet, workers: int = 1) -> int:
-    """Checks that the data can serve the recipe, and returns the steps in an epoch."""
-    images, workers = count_images(source, recipe.data)["train"], max(workers, recipe.train.workers)
-    steps = math.ceil(images / recipe.train.batch_size)
-    if images // steps < workers:
-        raise InputError(
-            f"train.workers is {workers}, but a batch can have as few as {images // steps} images. "
-            "Use fewer workers, a larger train.batch_size or more data."
-        )
-    return steps
+# For one's own images, unless a model is named: the paper's recipe would take days on a CPU.
+COMPACT = {"model.name": "vit_xs", "data.image_size": 64, "optim.lr": 2e-3, "optim.warmup": 0.1, "train.epochs": 100}
 
 
 def class_counts(labels: Tensor, predicted: Tensor, classes: int) -> Tensor:
@@ -56,14 +51,43 @@ def classify(
     return probability, classes
 
 
-class Classification:
-    metrics: Mapping[str, Literal["max", "min"]] = {"accuracy": "max", "balanced_accuracy": "max"}
+def _source_defaults(source: str, names_model: bool) -> dict[str, Any]:
+    if is_published(source) and source not in SOURCES:
+        return named.DEFAULTS.get(source, {})
+    usual, own = ImageSettings.model_fields, SOURCES.get(source, ImageSettings).model_fields
+    declared = {f"data.{key}": own[key].default for key in usual if own[key].default != usual[key].default}
+    # A mirror image of text, an arrow or a left hand belongs to another class.
+    return {"data.flip": False} | ({} if names_model else COMPACT) | declared
 
-    def __init__(self, recipe: Recipe, source: ImageSet, device: torch.device, rank: int = 0, workers: int = 1) -> None:
-        self.recipe, self.source, self.device, self.rank, self.workers = recipe, source, device, rank, workers
-        self.positions, self.notes = draw_splits(source, recipe.data, recipe.train.seed)
-        self.splits: list[str] = [name for name in ("val", "test") if name in self.positions]
-        self.images, self.steps_per_epoch = len(self.positions["train"]), check_data(recipe, source, workers)
+
+class Classification(Task, name=CLASSIFICATION):
+    Data = ImageSettings
+    metrics: ClassVar[Mapping[str, Literal["max", "min"]]] = {"accuracy": "max", "balanced_accuracy": "max"}
+    source: ImageSet
+
+    @classmethod
+    def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What the method, the model, the source and the augmentation change, each over the one before."""
+        names = {"data.source": "digits", "model.name": "vit_s", "method.name": "joint"}
+        chosen = METHODS[given.get("method.name", "joint")].recipe_defaults(given) | dict(given)
+        of_source = _source_defaults(given.get("data.source", "digits"), "model.name" in chosen)
+        model: Any = settings_for((names | of_source | chosen)["model.name"])
+        later = model.recipe_defaults() | of_source | (DEIT_AUGMENTATION if given.get("data.augment") == "deit" else {})
+        defaults = names | METHODS[(names | later | dict(given))["method.name"]].recipe_defaults(given) | later
+        size = (defaults | dict(given)).get("data.image_size", ImageSettings.model_fields["image_size"].default)
+        return {"model.patch": model.default_patch(size)} | defaults
+
+    @classmethod
+    def objection(cls, recipe: "Recipe") -> str | None:
+        model, size = recipe.model, recipe.data.image_size
+        return model.objection(size) or METHODS[recipe.method.name].objection(recipe.method, model, size)
+
+    @classmethod
+    def arguments(cls, recipe: "Recipe", facts: Mapping[str, Any]) -> dict[str, Any]:
+        return {"image_size": recipe.data.image_size, "classes": len(facts["classes"])}
+
+    def __init__(self, recipe: "Recipe", source: ImageSet, device: torch.device, *place: int) -> None:
+        super().__init__(recipe, source, device, *place)
         statistics = pixel_statistics(source, self.positions["train"])
         self.preprocess = Preprocess(*statistics, recipe.data.image_size, recipe.data.centre).to(device)
         self.pixels: np.ndarray | Stream | Tensor = source.pixels
@@ -72,16 +96,11 @@ class Classification:
             self.pixels = torch.tensor(source.pixels, device=device)
 
     def describe(self) -> dict[str, Any]:
-        source, sizes = self.source, {name: len(positions) for name, positions in self.positions.items()}
         statistics = {"mean": self.preprocess.mean.tolist(), "std": self.preprocess.std.tolist()}
-        notes = [*map(printable, self.notes)]
-        return {"classes": source.classes, "images": sizes, "side": source.side, "notes": notes, **statistics}
-
-    def trained_on(self) -> Tensor:
-        return torch.from_numpy(self.source.digests[self.positions["train"]])
+        return super().describe() | {"classes": self.source.classes, "side": self.source.side, **statistics}
 
     def shards(self, epoch: int, first_step: int) -> Iterator[Shard]:
-        settings, seed, count = self.recipe.data, self.recipe.train.seed, self.images
+        settings, seed, count = self.recipe.data, self.recipe.train.seed, len(self.positions["train"])
         # Every worker draws the whole epoch and takes its own part, so their number changes nothing.
         random, padding = np.random.default_rng([2, seed, epoch]), padding_of(settings, self.source.side)
         shifts, flips = (
@@ -91,9 +110,8 @@ class Classification:
         order = self.positions["train"][random.permutation(count).repeat(settings.repeats)[:count]]
         draws, mixes = Draws(shifts, flips, random.random((count, 10))), bool(settings.mixup or settings.cutmix)
 
-        # Even batches: a last batch of one image would take a full step and skew BatchNorm's statistics.
-        wholes = np.array_split(np.arange(count), self.steps_per_epoch)[first_step:]
-        rows = [np.array_split(whole, self.workers)[self.rank] for whole in wholes]
+        cut = self._cut(first_step)
+        wholes, rows = [whole for whole, _ in cut], [own for _, own in cut]
         sizes = [len(own) for own in rows]
         if mixes and self.workers > 1:  # partners are the whole batch backwards, so most are another worker's
             rows = [np.append(own, (whole[0] + whole[-1] - own)[::-1]) for own, whole in zip(rows, wholes, strict=True)]
@@ -113,10 +131,11 @@ class Classification:
         blank = torch.zeros(1, self.source.side, self.source.side, 3, dtype=torch.uint8, device=self.device)
         return self.preprocess(blank), torch.zeros(1, dtype=torch.int64, device=self.device)
 
-    def tally(self, network: nn.Module, split: str) -> Tensor:
-        positions = np.array_split(self.positions[split], self.workers)[self.rank]
-        # Without gradients, twice the training batch needs less memory than a step does.
-        size = 2 * math.ceil(self.recipe.train.batch_size / self.workers)
+    def apply(self, network: nn.Module, batch: tuple[Tensor, Tensor]) -> None:
+        network(batch[0], True)  # with the last block's patches, as papers count
+
+    def tally(self, network: nn.Module, positions: np.ndarray) -> Tensor:
+        positions, size = self._own(positions)
         _, predicted = classify(network, self.preprocess, self.pixels, positions, size)
         return class_counts(send(self.source.labels[positions], self.device), predicted, len(self.source.classes))
 

@@ -26,7 +26,7 @@ def save_checkpoint(folder: Folder, learner: Learner, progress: dict[str, Any]) 
 
 def save_weights(folder: Folder, learner: Learner) -> None:
     tensors = distinct_state(learner.method) | learner.average.state | {TRAINED_ON: learner.task.trained_on()}
-    facts = {"recipe": learner.recipe.flat(), "data_fingerprint": learner.fingerprint, **learner.task.describe()}
+    facts = learner.task.describe() | {"recipe": learner.recipe.flat(), "data_fingerprint": learner.fingerprint}
     write_tensors(folder, WEIGHTS, tensors, facts | {"train_flops": learner.flops(learner.steps)})
 
 

@@ -1,17 +1,21 @@
 """A network's size and arithmetic."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from bootvit.errors import InputError
 from bootvit.methods import Method
 from bootvit.models.conv import SharedConv
 from bootvit.recipe.schema import Recipe, TrainSettings
+from bootvit.tasks import Task
 
 
 class Costs(NamedTuple):
@@ -29,33 +33,45 @@ def count_parameters(network: nn.Module) -> int:
     return total - sum(2 * qkv.in_features**2 + qkv.out_features for qkv in unused)
 
 
-def count_flops(module: nn.Module, *inputs: Any, **options: Any) -> int:
+def count_flops(module: nn.Module, forward: Callable[[], object]) -> int:
     """Of a forward pass: two for each multiply-accumulate of a matrix product or a convolution."""
     training = module.training
     # Fused attention kernels are invisible to the counter.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        module.eval()(*inputs, **options)
+        module.eval()
+        forward()
     module.train(training)
     return counter.get_total_flops()
 
 
 def count_macs(network: nn.Module, example: Tensor) -> int:
-    """Multiply-accumulates of one whole forward pass, which papers print as FLOPs."""
-    return count_flops(network, example, blocks=True) // 2
+    """Multiply-accumulates of a classifier's whole forward pass, which papers print as FLOPs."""
+    return count_flops(network, lambda: network(example, True)) // 2
 
 
-def count_costs(recipe: Recipe, method: Method, example: tuple[Tensor, Tensor], teacher_flops: int) -> Costs:
+def count_costs(recipe: Recipe, method: Method, task: Task, teacher_flops: int) -> Costs:
     # Counting is slow next to a short run, and a study repeats a few shapes. Of a loss's weight only 0 matters.
-    choices = [value > 0 if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
-    key = (recipe.model, *choices, recipe.optim.sam > 0, example[0].shape, teacher_flops, repr(method))
+    choices = [bool(value) if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
+    example = task.example()
+    shapes = [getattr(leaf, "shape", None) for leaf in tree_leaves(example)]
+    key = (
+        recipe.parts(),
+        recipe.task,
+        recipe.model,
+        *choices,
+        recipe.optim.sam > 0,
+        *shapes,
+        teacher_flops,
+        repr(method),
+    )
     if key not in _counted:
         sizes = {}
         for prefix, network in (("", method.kept()), ("agent_", method.networks().get("agent_"))):
             if network is not None:
                 sizes[f"{prefix}parameters"] = count_parameters(network)
-                sizes[f"{prefix}macs"] = count_macs(network, example[0])
+                sizes[f"{prefix}macs"] = count_flops(network, partial(task.apply, network, example)) // 2
         # A backward pass costs twice its forward pass, and a teacher has none.
-        step = 3 * count_flops(method, example, 0.0) - 2 * teacher_flops
+        step = 3 * count_flops(method, partial(method, example, 0.0)) - 2 * teacher_flops
         _counted[key] = Costs(step * (2 if recipe.optim.sam else 1), sizes)
     return _counted[key]
 

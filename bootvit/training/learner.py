@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from bootvit.data.images import ImageSet
+from bootvit.data.base import Source
 from bootvit.methods.base import Losses
 from bootvit.models.workers import whole_batch
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
-from bootvit.tasks.base import Shard, Task
-from bootvit.tasks.classification import Classification
+from bootvit.tasks.base import TASKS, Shard
 from bootvit.training import hardware
 from bootvit.training.average import Average
 from bootvit.training.cost import budget_steps, count_costs
@@ -29,7 +30,7 @@ class Learner:
     def __init__(
         self,
         recipe: Recipe,
-        source: ImageSet,
+        source: Source,
         team: Team,
         model: nn.Module | None = None,
         stages: Mapping[str, Folder] | None = None,
@@ -39,18 +40,18 @@ class Learner:
         self.recipe, self.team, self.fingerprint = recipe, team, source.fingerprint
         self.device = hardware.choose_device(recipe.train)
         self.precision = hardware.choose_precision(recipe.train, self.device)
-        task = Classification(recipe, source, self.device, team.rank, team.size)
-        self.task: Task = task
+        task = self.task = TASKS[recipe.task.name](recipe, source, self.device, team.rank, team.size)
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
-        self.method = build_method(recipe, len(source.classes), model).to(self.device).train()
+        self.method = build_method(recipe, task.describe(), model).to(self.device).train()
         self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
 
-        self.image_flops, self.sizes = count_costs(recipe, self.method, task.example(), teacher_flops)
-        self.step_flops = self.image_flops * task.images / task.steps_per_epoch
+        self.image_flops, self.sizes = count_costs(recipe, self.method, task, teacher_flops)
+        self.step_flops = self.image_flops * len(task.positions["train"]) / task.steps_per_epoch
         self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)
         self.epochs = math.ceil(self.steps / task.steps_per_epoch)
         self.weights = list(self.method.parameters())
+        self.has_batch_norm = any(isinstance(layer, _BatchNorm) for layer in self.method.modules())
         self.optimiser = build_optimiser(recipe.optim, self.method)
         self.average = Average(distinct_state(self.method), recipe.optim.ema)
 
@@ -63,19 +64,25 @@ class Learner:
 
     def step(self, shard: Shard, step: int) -> Losses:
         """Returns this worker's share of each loss, still on the device."""
-        progress, share = (step // self.task.steps_per_epoch) / self.epochs, shard.size / shard.global_size
-        settings, plain = self.recipe.optim, self.team.size == 1 and shard.size > 1
+        progress, settings = (step // self.task.steps_per_epoch) / self.epochs, self.recipe.optim
+        count = min(self.recipe.train.accumulate, shard.size)
+        edges = pairwise(shard.size * number // count for number in range(count + 1))
+        pieces = [shard] if count == 1 else [shard.part(*edge) for edge in edges]
         # Dropout is a function of the step, so a checkpoint has no random state to lose.
         seed = int(np.random.SeedSequence([3, self.recipe.train.seed, step, self.team.rank]).generate_state(1)[0])
 
         def backward(leaves: Iterable[Tensor]) -> Losses:
             hardware.seed_device(self.device, seed)
-            with self.autocast(), nullcontext() if plain else whole_batch(self.team.total):
-                losses = self.method(shard.batch, progress)
-            terms = torch.stack(list(losses.values())) * share
-            terms.sum().backward()
+            terms = []
+            for piece in pieces:
+                plain = self.team.size == 1 and (piece.size > 1 or not self.has_batch_norm)
+                with self.autocast(), nullcontext() if plain else whole_batch(self.team.total):
+                    losses = self.method(piece.batch, progress)
+                weighted = torch.stack(list(losses.values())) * (piece.size / piece.global_size)
+                weighted.sum().backward()
+                terms.append(weighted.detach())
             self.team.total_in_place(leaf.grad for leaf in leaves if leaf.grad is not None)
-            return dict(zip(losses, terms.detach(), strict=True))
+            return dict(zip(losses, sum(terms[1:], terms[0]), strict=True))
 
         if settings.sam:
             losses = sharpness_aware(self.method, settings.sam, lambda: self.method.set_gradients(backward))
@@ -95,10 +102,10 @@ class Learner:
     def evaluate(self, split: str, final: bool) -> dict[str, float]:
         """Final scores are in fp32, so that `evaluate`, `predict` and an export agree with them."""
         self.method.eval()
-        networks = self.method.networks()
+        networks, positions = self.method.networks(), self.task.positions[split]
         with self.average.applied(), self.autocast(not final), torch.compiler.set_stance("force_eager"):
             distinct = dict.fromkeys(networks.values())
-            scores = {net: self.task.score(self.team.total(self.task.tally(net, split))) for net in distinct}
+            scores = {net: self.task.score(self.team.total(self.task.tally(net, positions))) for net in distinct}
         self.method.train()
         return {f"{prefix}{split}_{name}": v for prefix, net in networks.items() for name, v in scores[net].items()}
 

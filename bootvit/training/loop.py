@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from bootvit.methods.base import Losses
-from bootvit.recipe.schema import Recipe, recipe_keys
+from bootvit.recipe.keys import recipe_keys
+from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, run_folder
 from bootvit.training import hardware
@@ -29,7 +30,7 @@ Watch = Callable[[Record], Literal["pause", "prune"] | None]
 
 
 def new_record(recipe: Recipe, fingerprint: str, contents: Mapping[str, str], **labels: Any) -> Record:
-    config = dict.fromkeys(recipe_keys()) | recipe.flat()
+    config = dict.fromkeys(recipe_keys(recipe.task.name)) | recipe.flat()
     return Record(trial_id=recipe.run_id(fingerprint, contents), config=config, data_fingerprint=fingerprint, **labels)
 
 
@@ -171,6 +172,9 @@ def _close_epoch(learner: Learner, record: Record, epoch: int, means: dict[str, 
     for split, times in (("val", settings.validations), ("test", settings.tests)):
         if split in learner.task.splits and _is_due(times, epoch, learner.epochs):
             scores |= learner.evaluate(split, last)
-    record.history[-1] |= scores
-    if last:
-        record.status, record.scores = "completed", scores
+    finite = {name: score for name, score in scores.items() if math.isfinite(score)}
+    record.history[-1] |= finite
+    if last and record.objective in scores.keys() - finite.keys():
+        record.status, record.error = "diverged", f"{record.objective} not finite"
+    elif last:
+        record.status, record.scores = "completed", finite

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from bootvit.data.images import ImageSet, Stream
+from bootvit.data.base import Source
 from bootvit.data.splits import count_images
 from bootvit.recipe.schema import Recipe
 from bootvit.tasks.base import Shard
@@ -28,7 +28,7 @@ class Pace:
     image_flops: float
     spent: float  # FLOPs of the runs that it builds on
 
-    def run_seconds(self, recipe: Recipe, source: ImageSet) -> float:
+    def run_seconds(self, recipe: Recipe, source: Source) -> float:
         sizes, train = count_images(source, recipe.data), recipe.train
         images, per_epoch = sizes["train"], math.ceil(sizes["train"] / train.batch_size)
         steps = budget_steps(train, per_epoch, self.image_flops * images / per_epoch, self.spent)
@@ -41,7 +41,7 @@ class Pace:
 
 def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
     """Seconds for a step on that many images, and the bytes that its backward pass keeps."""
-    part, kept = Shard(tuple(tensor[:size] for tensor in shard.batch), size, size), {}
+    part, kept = shard.part(0, size), {}
 
     def note(tensor: Tensor) -> Tensor:
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
@@ -57,20 +57,24 @@ def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
     return sorted(seconds)[len(seconds) // 2], sum(kept.values())
 
 
-def measure(recipe: Recipe, source: ImageSet) -> Pace:
+def measure(recipe: Recipe, source: Source) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
-    learner = Learner(replace(recipe, train=recipe.train.model_copy(update={"workers": 1})), source, Team())
+    learner = Learner(
+        replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1})), source, Team()
+    )
     shard = next(learner.task.shards(0, 0))
-    small = min(2, shard.size)
+    most = min(shard.size, math.ceil(recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate))
+    small = min(2, most)
     small_seconds, small_bytes = _step(learner, shard, small)
-    large = min(shard.size, max(2 * small, int(4 * small * _PATIENCE_SECONDS / small_seconds)))
+    large = min(most, max(2 * small, int(4 * small * _PATIENCE_SECONDS / small_seconds)))
     seconds, kept = _step(learner, shard, large)
     image_seconds, image_bytes = (
-        max(0, gain) / max(1, large - small) for gain in (seconds - small_seconds, kept - small_bytes)
+        max(0, now - before) / (large - small) if large > small else now / large
+        for now, before in ((seconds, small_seconds), (kept, small_bytes))
     )
     weights = sum(weight.nbytes for weight in learner.weights)
-    data = 0 if isinstance(source.pixels, Stream) else source.pixels.nbytes
-    activations = kept + image_bytes * (recipe.train.batch_size / recipe.train.workers - large)
+    at_once = recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate
+    activations = kept + image_bytes * (at_once - large)
     # Weights come with a gradient and two moments.
-    memory = PROCESS_BYTES + 4 * weights + data + int(activations)
+    memory = PROCESS_BYTES + 4 * weights + source.held_bytes() + int(activations)
     return Pace(max(0, seconds - large * image_seconds), image_seconds, memory, learner.image_flops, learner.spent)

@@ -1,4 +1,4 @@
-"""Opens a trained network: a run's, an export, or one of timm's."""
+"""A trained classifier: a run's, an export, or one of timm's."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from bootvit.data.images import Stream
 from bootvit.data.preprocess import Preprocess
 from bootvit.errors import InputError
 from bootvit.models.base import Network
 from bootvit.models.bridge import TIMM, Timm
-from bootvit.recipe.layers import Layer
-from bootvit.recipe.resolve import resolve
 from bootvit.recipe.schema import ARM, Recipe
-from bootvit.results.folder import Folder
+from bootvit.registry import CLASSIFICATION
 from bootvit.results.record import find_run
 from bootvit.tasks.classification import classify
-from bootvit.training.weights import TRAINED_ON, WEIGHTS, build_method, distinct_state, read_tensors, restore
+from bootvit.training.finished import Finished, load_run
 
 EXPORTED = "model.safetensors"
 
@@ -48,20 +46,19 @@ class Trained:
         return probability.cpu(), predicted.cpu()
 
 
-def open_run(place: str | Path | Folder, model: nn.Module | None = None) -> Trained:
-    folder = place if isinstance(place, Folder) else find_run(place)[0]
-    if (stored := read_tensors(folder, WEIGHTS)) is None:
-        raise InputError(f"{folder}/{WEIGHTS} is missing. Restore it, or delete {folder} and train the run anew.")
-    tensors, facts = stored
-    recipe = resolve(Layer(f"{folder}/{WEIGHTS}: ", facts["recipe"]))
-    with torch.random.fork_rng([]):
-        method = build_method(recipe, len(facts["classes"]), model).eval()
-    restore(distinct_state(method), tensors, f"{folder}/{WEIGHTS}")
-    preprocess = Preprocess(facts["mean"], facts["std"], recipe.data.image_size, recipe.data.centre)
-    trained = Trained(method.kept(), preprocess, facts["classes"] if method.networks() else [], facts["side"], recipe)
-    trained.data_fingerprint, trained.train_flops = facts.get("data_fingerprint", ""), facts.get("train_flops", 0.0)
-    trained.trained_on = tensors[TRAINED_ON].numpy() if TRAINED_ON in tensors else trained.trained_on
-    return trained
+def as_trained(run: Finished) -> Trained:
+    facts, data = run.facts, run.recipe.data
+    preprocess = Preprocess(facts["mean"], facts["std"], data.image_size, data.centre)
+    history = run.recipe, run.data_fingerprint, run.train_flops, run.trained_on
+    return Trained(run.network, preprocess, facts["classes"] if run.scored else [], facts["side"], *history)
+
+
+def classifier(place: object, run: Finished) -> Trained:
+    if (task := run.recipe.task.name) != CLASSIFICATION:
+        raise InputError(f"{place} is a run of the task {task}, and this needs a classifier.")
+    if not run.scored:
+        raise InputError(f"{place} was trained without labels. Fine-tune it first, with model.init={place}.")
+    return as_trained(run)
 
 
 def _open_timm(key: str, name: str) -> Trained:
@@ -86,10 +83,10 @@ def _is_export(link: str) -> bool:
     return (Path(link) / EXPORTED).is_file()
 
 
-def open_link(key: str, link: str) -> Trained:
+def open_link(key: str, link: str) -> Trained | Finished:
     if link.startswith(TIMM):
         return _open_timm(key, f"hf-hub:{link}")
-    return _open_timm(key, f"local-dir:{link}") if _is_export(link) else open_run(link)
+    return _open_timm(key, f"local-dir:{link}") if _is_export(link) else load_run(link)
 
 
 def link_content(key: str, link: str) -> str:

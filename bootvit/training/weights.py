@@ -1,6 +1,7 @@
 """A method's weights, to and from safetensors: nothing here is ever unpickled."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import safetensors.torch
@@ -14,13 +15,16 @@ from bootvit.models.blueprint import Blueprint
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, check_format
+from bootvit.tasks import TASKS
 
 WEIGHTS = "weights.safetensors"
 TRAINED_ON = "task/trained_on"
 
 
-def build_method(recipe: Recipe, classes: int, model: nn.Module | None = None) -> Method:
-    return METHODS[recipe.method.name](recipe.method, Blueprint(recipe.model, recipe.data.image_size, classes, model))
+def build_method(recipe: Recipe, facts: Mapping[str, Any], model: nn.Module | None = None) -> Method:
+    """`facts` are from the task's `describe`."""
+    arguments = TASKS[recipe.task.name].arguments(recipe, facts)
+    return METHODS[recipe.method.name](recipe.method, Blueprint(recipe.model, arguments, model))
 
 
 def distinct_state(module: nn.Module) -> dict[str, Tensor]:

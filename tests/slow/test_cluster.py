@@ -1,5 +1,6 @@
 """A real Ray cluster of several nodes on this machine."""
 
+import json
 import os
 import secrets
 import signal
@@ -15,6 +16,7 @@ import bootvit
 from helpers import (
     BOOTVIT,
     TINY,
+    blocks,
     cli,
     descendants,
     free_port,
@@ -133,6 +135,29 @@ def test_nodes_that_cannot_see_the_data_or_the_output_are_named(tmp_path, cluste
     message = cli("study", *arguments, code=2).stderr
     assert "cannot see the output" in message and "holds no train" in message
     assert not (out / "runs").exists()
+
+
+def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, cluster):
+    (home := tmp_path / "home").mkdir()
+    for name, language in (("waves.py", "python"), ("waves.yaml", "yaml")):
+        (home / name).write_text(blocks("docs/plugins.md", language)[0])
+    hidden = in_namespace("mount", f"mount -t tmpfs none {home}")
+    cluster.add_worker(hidden), cluster.add_worker(hidden)
+    command = ["study", home / "waves.yaml", "--plugin", home / "waves.py", "--address", cluster.address, "--out"]
+    cli(*command, tmp_path / "one")
+    summary = json.loads((tmp_path / "one/report/summary.json").read_text())
+    assert (summary["metric"], summary["runs"]) == ("val_error", {"completed": 8})
+    assert set(summary["sensitivity"]) == {"model.hidden", "data.noise"}
+    assert summary["best"]["values"] == {"model.hidden": 32, "data.noise": 0.05}
+
+    cli(*command, tmp_path / "two", "train.workers=2", "seeds=1", "model.hidden=32", "data.noise=0.05")
+    both = trials(tmp_path / "two").merge(trials(tmp_path / "one"), on="trial_id").iloc[0]
+    assert both["world_size_x"] == 2 and both["val_error_x"] == pytest.approx(both["val_error_y"], rel=0.01)
+
+    (home / "lacking.py").write_text("")
+    (home / "waves.py").write_text(f"import lacking\n{(home / 'waves.py').read_text()}")
+    refused = cli(*command, tmp_path / "three", code=2, env=os.environ | {"PYTHONPATH": str(home)})
+    assert refused.stderr.count("No module named 'lacking'") == 2
 
 
 def test_small_runs_share_a_gpu(tmp_path, cluster):

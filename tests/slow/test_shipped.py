@@ -9,7 +9,7 @@ import bootvit
 from bootvit.data.named import NAMES
 from bootvit.study.shipped import shipped_studies
 from bootvit.study.spec import load_study
-from helpers import require
+from helpers import ROOT, require
 
 SHRUNK = {
     "data": {"source": "digits", "image_size": 8},
@@ -32,7 +32,7 @@ def compile_tables(folder, tables):
     assert done.returncode == 0, done.stdout.decode(errors="replace")
 
 
-@pytest.mark.parametrize("name", shipped_studies())
+@pytest.mark.parametrize("name", [name for name, path in shipped_studies().items() if path.parent == ROOT / "studies"])
 def test_each_shipped_study_runs_shrunk(tmp_path, name):
     status, layout = bootvit.run_study(name, SHRUNK, out=tmp_path), load_study(name).report
     assert status.counts == {"completed": status.planned}

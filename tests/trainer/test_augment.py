@@ -10,7 +10,7 @@ from torchvision.transforms import functional as vision
 
 from bootvit.data.augment import crop_and_flip, erase, zoom_and_flip
 from bootvit.data.mixing import mix, targets
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.tasks.classification import Classification
@@ -48,7 +48,7 @@ def test_erasing_fills_one_box_of_the_stated_area():
 
 @given(st.integers(0, 1000), st.integers(1, 20), st.sampled_from([(0.8, 0), (0, 1), (0.8, 1)]))
 def test_a_mixed_label_is_the_share_of_the_pixels(seed, side, strengths):
-    settings, ones = DataSettings(mixup=strengths[0], cutmix=strengths[1]), torch.ones(2, 3, side, side)
+    settings, ones = ImageSettings(mixup=strengths[0], cutmix=strengths[1]), torch.ones(2, 3, side, side)
     mixed, own = mix(ones, 0 * ones, settings, np.random.default_rng(seed))
     assert mixed.mean().item() == pytest.approx(own, abs=1e-6)
 

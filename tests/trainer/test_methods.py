@@ -12,7 +12,7 @@ from helpers import TINY
 
 def method_and_batch(**settings):
     torch.manual_seed(0)
-    method = build_method(load_recipe(TINY | {"model.dropout": 0, "method": settings}), 4)
+    method = build_method(load_recipe(TINY | {"model.dropout": 0, "method": settings}), {"classes": range(4)})
     return method, (torch.randn(6, 3, 8, 8), torch.arange(6) % 4)
 
 

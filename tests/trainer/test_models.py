@@ -16,7 +16,7 @@ from bootvit.training.weights import build_method
 
 def paper(classes, *overrides):
     with torch.device("meta"):
-        return build_method(load_recipe({"data.source": "cifar10"}, overrides), classes)
+        return build_method(load_recipe({"data.source": "cifar10"}, overrides), {"classes": range(classes)})
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,6 @@ def test_an_agent_derives_from_any_vit(depth, heads, patch, side, method, agent,
         "model": {"name": model, "depth": depth, "heads": heads, "width": 2 * heads, "patch": patch},
         "method": {"name": method, "agent": agent, "adaptation": adaptation},
     }
-    networks = build_method(load_recipe(recipe), 3)
+    networks = build_method(load_recipe(recipe), {"classes": range(3)})
     sum(networks((torch.randn(2, 3, patch * side, patch * side), torch.tensor([0, 2])), 0.0).values()).backward()
     assert all(weight.grad.isfinite().all() for weight in networks.parameters())

@@ -47,13 +47,13 @@ def test_predict_evaluate_and_the_run_agree_with_scikit_learn(home):
     rows = bootvit.predict(home / "run", home / "photos/test")
     true, taken = [row.path.split("/")[-2] for row in rows], [row.label for row in rows]
     result, run = bootvit.evaluate(home / "run"), trials(home / "run").iloc[0]
-    assert 0 < result.accuracy == run["test_accuracy"] == pytest.approx(100 * np.mean(np.equal(true, taken)))
-    assert result.balanced_accuracy == run["test_balanced_accuracy"]
-    assert result.balanced_accuracy == pytest.approx(100 * balanced_accuracy_score(true, taken))
+    assert 0 < result.scores["accuracy"] == run["test_accuracy"] == pytest.approx(100 * np.mean(np.equal(true, taken)))
+    assert result.scores["balanced_accuracy"] == run["test_balanced_accuracy"]
+    assert result.scores["balanced_accuracy"] == pytest.approx(100 * balanced_accuracy_score(true, taken))
     assert [c.recall for c in result.classes] == pytest.approx(100 * recall_score(true, taken, average=None))
     precisions = 100 * precision_score(true, taken, average=None, zero_division=0)
     assert [c.precision or 0 for c in result.classes] == pytest.approx(precisions)
-    assert bootvit.evaluate(home / "run", home / "photos/test").accuracy == result.accuracy
+    assert bootvit.evaluate(home / "run", home / "photos/test").scores["accuracy"] == result.scores["accuracy"]
 
 
 def test_the_commands(home):
@@ -65,7 +65,7 @@ def test_the_commands(home):
 
 def test_evaluate_leaves_out_what_was_trained_on(home, tmp_path):
     result = bootvit.evaluate(home / "run", home / "photos/train")
-    assert result.accuracy == trials(home / "run")["val_accuracy"][0] and "71 of 80" in result.notes[0]
+    assert result.scores["accuracy"] == trials(home / "run")["val_accuracy"][0] and "71 of 80" in result.notes[0]
     one_class = bootvit.evaluate(home / "run", write_images(tmp_path / "one", {"c, d/a.png": noise(0)}))
     assert [score.label for score in one_class.classes] == ["c, d"]
     with pytest.raises(bootvit.InputError, match="class cow is unknown"):
@@ -181,13 +181,13 @@ def test_ones_own_dataset_and_timm_model(tmp_path):
     assert record.scores["test_accuracy"] == 100 and record.task["classes"] == ["dark", "light"]
     assert not torch.equal(vit.head.weight, before)
     assert vit(torch.ones(1, 3, 16, 16)).argmax() == 1 != vit(-torch.ones(1, 3, 16, 16)).argmax()
-    assert bootvit.evaluate(tmp_path / "run", data["test"], model=vit).accuracy == 100
+    assert bootvit.evaluate(tmp_path / "run", data["test"], model=vit).scores["accuracy"] == 100
     with pytest.raises(bootvit.InputError, match="num_classes=2"):
         bootvit.train(data=data, model=timm.models.VisionTransformer(16, 4, **shape), out=tmp_path / "run")
 
 
 def test_the_drop_in_loss_is_the_trainers():
-    method = build_method(load_recipe(TINY | {"model.dropout": 0, "method.beta": 3}), 4)
+    method = build_method(load_recipe(TINY | {"model.dropout": 0, "method.beta": 3}), {"classes": range(4)})
     config = method.vit.timm_config()
     vit = timm.create_model(config["architecture"], num_classes=4, **config["model_args"])
     vit.load_state_dict(method.vit.state_dict())

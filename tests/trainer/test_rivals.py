@@ -27,7 +27,7 @@ from bootvit.training.weights import build_method
 def built(words, classes=10, device="meta"):
     recipe = load_recipe({"data.source": "cifar10", "method.name": "scratch"}, f"model.name={words}".split())
     with torch.device(device):
-        return build_method(recipe, classes)
+        return build_method(recipe, {"classes": range(classes)})
 
 
 def close(actual, expected):

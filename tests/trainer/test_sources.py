@@ -20,7 +20,7 @@ from torchvision.transforms import functional as vision
 from bootvit import InputError
 from bootvit.data.decoding import decode
 from bootvit.data.images import Stream
-from bootvit.data.settings import DataSettings
+from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 from helpers import encoded, load, noise, photos, shades, write_images, write_parquet
 
@@ -246,9 +246,9 @@ def test_datasets_of_any_kind_give_the_same_pixels():
     pixels = np.stack([noise(0), noise(1)])
     tensors = torch.from_numpy(pixels).permute(0, 3, 1, 2)
     for images in (pixels, tensors, tensors / 255, map(Image.fromarray, pixels)):
-        assert np.array_equal(load_source(DataSettings(), list(zip(images, "ab", strict=True))).pixels, pixels)
+        assert np.array_equal(load_source(ImageSettings(), list(zip(images, "ab", strict=True))).pixels, pixels)
     with pytest.raises(InputError, match=r"train item 0 .* leave out Normalize"):
-        load_source(DataSettings(), TensorDataset(tensors / 50 - 1, torch.arange(2)))
+        load_source(ImageSettings(), TensorDataset(tensors / 50 - 1, torch.arange(2)))
 
 
 @pytest.mark.parametrize(("name", "kind"), [("cifar100", "CIFAR100"), ("svhn", "SVHN"), ("flowers102", "Flowers102")])

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 import bootvit
-from bootvit.recipe.schema import OptimSettings, recipe_keys
+from bootvit.recipe.keys import recipe_keys
+from bootvit.recipe.schema import OptimSettings
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
 from bootvit.training.optim import learning_rate
@@ -107,3 +108,10 @@ def test_bad_input_exits_with_2_and_writes_nothing(tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, bootvit.cli.app; print({'torch', 'ray', 'pandas', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_accumulating_changes_only_rounding(tmp_path):
+    for pieces in (1, 3):
+        keys = {"method.name": "scratch", "model.dropout": 0, "train.accumulate": pieces}
+        bootvit.train(TINY, keys, out=tmp_path / str(pieces))
+    pd.testing.assert_frame_equal(*(outcome(tmp_path / name).filter(like="loss") for name in "13"), rtol=1e-4)

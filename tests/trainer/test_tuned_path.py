@@ -14,7 +14,7 @@ from bootvit.training.weights import build_method
 def both(settings):
     torch.manual_seed(0)
     recipe = load_recipe({"data.image_size": 16, "model": {"depth": 3, "width": 24, "heads": 3, "patch": 4}}, settings)
-    method = build_method(recipe, 5)
+    method = build_method(recipe, {"classes": range(5)})
     return recipe, method, dict(method.named_parameters()), (torch.randn(7, 3, 16, 16), torch.arange(7) % 5)
 
 

@@ -1,0 +1,30 @@
+"""What every data source has, whatever its examples are."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source:
+    noun: ClassVar[str] = "example"
+
+    labels: np.ndarray  # positions in `classes`; splits and fractions are drawn within each
+    classes: list[str]
+    digests: np.ndarray  # equal where the examples are
+    splits: dict[str, np.ndarray]  # positions of the examples in each split that the source has
+    names: Sequence[str]  # what a message calls each example
+    fingerprint: str  # of the content, wherever it lies
+    notes: list[str]  # what was left out
+
+    def held_bytes(self) -> int:
+        return 0
+
+
+def some_of(names: Iterable[object], most: int = 3) -> str:
+    listed = [str(name) for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

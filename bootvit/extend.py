@@ -1,0 +1,31 @@
+"""All that a plugin builds on."""
+
+from bootvit.data.settings import DataSettings, ImageSettings
+from bootvit.methods.base import Losses, Method, MethodSettings, OneNetwork
+from bootvit.models.base import ClassifierSettings, ModelSettings, Network, Output, Shape
+from bootvit.models.blueprint import Blueprint
+from bootvit.recipe.schema import Recipe
+from bootvit.registry import register
+from bootvit.tasks.base import Task, TaskSettings
+from bootvit.training.finished import Finished, load_run
+
+__all__ = [
+    "Blueprint",
+    "ClassifierSettings",
+    "DataSettings",
+    "Finished",
+    "ImageSettings",
+    "Losses",
+    "Method",
+    "MethodSettings",
+    "ModelSettings",
+    "Network",
+    "OneNetwork",
+    "Output",
+    "Recipe",
+    "Shape",
+    "Task",
+    "TaskSettings",
+    "load_run",
+    "register",
+]

@@ -1,0 +1,106 @@
+"""A finished run's scores on held-out or new data: `bootvit.evaluate`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from bootvit.data.base import Source
+from bootvit.data.sources import load_images, load_source, request_for
+from bootvit.data.splits import draw_splits
+from bootvit.errors import InputError
+from bootvit.recipe.keys import typed
+from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides
+from bootvit.recipe.resolve import resolve
+from bootvit.recipe.schema import TrainSettings
+from bootvit.registry import CLASSIFICATION
+from bootvit.tasks import TASKS
+from bootvit.tasks.classification import accuracies, class_counts
+from bootvit.training import hardware
+from bootvit.training.finished import Finished, load_run
+from bootvit.training.trained import classifier
+
+
+class ClassScore(NamedTuple):
+    label: str
+    images: int
+    recall: float  # in percent
+    precision: float | None  # None if nothing was taken for the class
+
+
+@dataclass
+class Evaluation:
+    split: str
+    examples: int
+    scores: dict[str, float]  # the task's metrics
+    classes: list[ClassScore]  # of a classifier
+    notes: list[str]
+
+
+def evaluate(
+    run: str | Path, data: Any = None, overrides: Overrides = (), *, model: nn.Module | None = None
+) -> Evaluation:
+    """Scores the run on the test split, or else the validation split, of its own data or of `data`.
+
+    `data` is anything that `data.source` or `bootvit.train(data=...)` takes. If it has no splits, all of it is scored.
+    `overrides` change the `data` and `task` keys of a plugin's task.
+    """
+    hardware.keep_freed_memory()
+    finished, changes = load_run(run, model), layer(parse_overrides(overrides), "command line: ")
+    classifies = finished.recipe.task.name == CLASSIFICATION
+    for key in changes.values:
+        if classifies or not key.startswith(("data.", "task.")):
+            raise InputError(f"command line: {key} cannot change once {run} is trained. Leave it out.")
+    return _classifier(run, finished, data) if classifies else _any_task(finished, data, changes)
+
+
+def _scored(finished: Finished, source: Source, own: bool) -> tuple[str, np.ndarray, list[str]]:
+    """The split's name, its examples that are new to the run, and notes."""
+    recipe, noun = finished.recipe, source.noun
+    if own and finished.data_fingerprint not in ("", source.fingerprint):
+        raise InputError(f"{recipe.data.source} has changed since the run. Name the {noun}s to score as DATA.")
+    splits = draw_splits(source, recipe.data, recipe.train.seed).positions if own else source.splits
+    split, notes = next(name for name in ("test", "val", "train") if name in splits), [] if own else [*source.notes]
+    positions = splits[split]
+    seen = np.isin(source.digests[positions], finished.trained_on)
+    if seen.all():
+        notes.append(f"The run was trained on every one of these {noun}s, so this is no measure of new ones.")
+    elif seen.any():
+        notes.append(f"Left out, as the run was trained on them: {seen.sum():,} of {len(seen):,} {noun}s.")
+        positions = positions[~seen]
+    return "all" if len(splits) == 1 and split == "train" else split, positions, notes
+
+
+@torch.no_grad()
+def _any_task(finished: Finished, data: Any, changes: Layer) -> Evaluation:
+    place = {"data.source": data} if isinstance(data, str | Path) else {}
+    recipe = resolve(Layer("", finished.recipe.flat() | place), changes)
+    source, device = load_source(recipe.data, None if place else data), hardware.choose_device(TrainSettings())
+    split, positions, notes = _scored(finished, source, data is None and recipe.data == finished.recipe.data)
+    task = TASKS[recipe.task.name](recipe, source, device)
+    return Evaluation(split, len(positions), task.score(task.tally(finished.network.to(device), positions)), [], notes)
+
+
+def _classifier(run: str | Path, finished: Finished, data: Any) -> Evaluation:
+    trained = classifier(run, finished).to(hardware.choose_device(TrainSettings()))
+    settings, own = finished.recipe.data, data is None
+    request = None if own else replace(request_for(settings), side=trained.side, classes=tuple(trained.classes))
+    if isinstance(data, str | Path):
+        changed = Layer("", finished.recipe.flat() | {"data.source": typed("data.source", data, "")})
+        settings, data = resolve(changed).data, None
+    source = load_images(settings, data, request)
+    if unknown := set(source.classes) - set(trained.classes):
+        raise InputError(f"{settings.source} has the class {min(unknown)}, which the run does not know.")
+    split, positions, notes = _scored(finished, source, own)
+    numbers = np.array([trained.classes.index(name) for name in source.classes])
+    labels = torch.from_numpy(numbers[source.labels[positions]])
+    counts = class_counts(labels, trained.classify(source.pixels, positions)[1], len(trained.classes))
+    classes = [
+        ClassScore(name, images, 100 * right / images, 100 * right / taken if taken else None)
+        for name, (right, images, taken) in zip(trained.classes, counts.T.tolist(), strict=True)
+        if images
+    ]
+    return Evaluation(split, len(positions), accuracies(counts), classes, notes)

@@ -1,0 +1,55 @@
+"""A finished run on new images: `bootvit.predict`."""
+
+import logging
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from bootvit.data.decoding import Unreadable, decode, each, read_file
+from bootvit.data.folders import images_in, skipped_note
+from bootvit.data.ingest import refuse, unreadable
+from bootvit.errors import InputError
+from bootvit.recipe.schema import TrainSettings
+from bootvit.training import hardware
+from bootvit.training.finished import load_run
+from bootvit.training.trained import classifier
+
+log = logging.getLogger("bootvit")
+_HELD = 256  # decoded images at a time
+
+
+class Prediction(NamedTuple):
+    path: str
+    label: str
+    probability: float
+
+
+def predict(
+    run: str | Path, images: str | Path | Iterable[str | Path], *, model: nn.Module | None = None
+) -> list[Prediction]:
+    """The likeliest class of each image file, and of every image under each folder."""
+    trained = classifier(run, load_run(run, model)).to(hardware.choose_device(TrainSettings()))
+    paths, skipped = list[str](), list[str]()
+    for place in [images] if isinstance(images, str | Path) else images:
+        found = images_in(path, skipped) if (path := Path(place).expanduser()).is_dir() else [str(path)]
+        if not found:
+            raise InputError(f"{place} holds no images. Name image files, or folders that hold some.")
+        paths += found
+    for note in skipped_note(skipped):
+        log.warning(note)
+
+    hardware.keep_freed_memory()
+    predictions, problems = list[Prediction](), list[str]()
+    decoded = zip(paths, each(lambda at: decode(read_file(paths[at]), trained.side), range(len(paths))), strict=True)
+    while batch := list(islice(decoded, _HELD)):
+        problems += [unreadable(path, image) for path, image in batch if isinstance(image, Unreadable)]
+        if not problems:  # after one, the rest are only checked
+            pixels = np.stack([image for _, image in batch if isinstance(image, np.ndarray)])
+            chances, labels = (tensor.tolist() for tensor in trained.classify(pixels, np.arange(len(batch))))
+            predictions += map(Prediction, (path for path, _ in batch), (trained.classes[at] for at in labels), chances)
+    refuse("The images", problems)
+    return predictions

@@ -1,0 +1,1 @@
+"""Clips with true tracks."""
