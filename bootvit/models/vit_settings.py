@@ -1,6 +1,6 @@
 """The ViT's settings, and its sizes: the paper's, DeiT's and ViT-X's."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -73,7 +73,7 @@ register("vit_xs", VitSettings, depth=4, width=96, heads=3, dropout=0.0)
 register("vit_s", VitSettings)
 register("vit_b", _Deep, depth=12, width=384, heads=6, dropout=0.0)
 for _size, _heads in (("ti", 3), ("s", 6), ("b", 12)):
-    _body = {"depth": 12, "width": 64 * _heads, "heads": _heads, "dropout": 0.0}
+    _body: dict[str, Any] = {"depth": 12, "width": 64 * _heads, "heads": _heads, "dropout": 0.0}
     register(f"deit_{_size}", _Deit, **_body)
     register(f"deit_{_size}_distilled", _Deit, **_body, distilled=True)
     if _size != "b":

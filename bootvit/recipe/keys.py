@@ -89,7 +89,7 @@ def _adapters(key: str, changes: int) -> list[TypeAdapter[Any]]:
         repr((i.annotation, i.metadata)): (i.annotation, None, *i.metadata) for i in _declared(None, changes)[0][key]
     }
     config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
-    return [TypeAdapter(Annotated[rule], config=config) for rule in rules.values()]  # type: ignore[valid-type]
+    return [TypeAdapter(Annotated[rule], config=config) for rule in rules.values()]  # type: ignore[arg-type]
 
 
 def _validated(key: str, value: Any, origin: str) -> Any:

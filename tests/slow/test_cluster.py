@@ -148,7 +148,7 @@ def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, clu
     summary = json.loads((tmp_path / "one/report/summary.json").read_text())
     assert (summary["metric"], summary["runs"]) == ("val_error", {"completed": 8})
     assert set(summary["sensitivity"]) == {"model.hidden", "data.noise"}
-    assert summary["best"]["values"] == {"model.hidden": 32, "data.noise": 0.05}
+    assert summary["best"]["setting"] == {"model.hidden": 32, "data.noise": 0.05}
 
     cli(*command, tmp_path / "two", "train.workers=2", "seeds=1", "model.hidden=32", "data.noise=0.05")
     both = trials(tmp_path / "two").merge(trials(tmp_path / "one"), on="trial_id").iloc[0]

@@ -32,6 +32,7 @@ def test_from_a_wheel(tmp_path, source):
     subprocess.run([sys.executable, *PIP, "wheel", *ALONE, "-w", tmp_path, source], check=True)
     packed = set(zipfile.ZipFile(wheel := next(tmp_path.glob("*.whl"))).namelist())
     homes = {"bootvit": "bootvit", "analysis/bootvit_analysis": "bootvit_analysis", "studies": "bootvit_studies"}
+    homes["tracking/bootvit_tracking"] = "bootvit_tracking"
     for folder, package in homes.items():
         files = [path for path in (source / folder).rglob("*") if path.is_file()]
         assert {f"{package}/{path.relative_to(source / folder)}" for path in files} <= packed

@@ -15,7 +15,7 @@ from bootvit.recipe.schema import OptimSettings
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
 from bootvit.training.optim import learning_rate
-from helpers import BOOTVIT, TINY, cli, started, trials, wait_for, weights, words
+from helpers import BOOTVIT, TINY, cli, outcome, started, trials, wait_for, weights, words
 
 METHODS = ["scratch", "agent", "joint", "shared"]
 TRACES = Path(__file__).with_name("loss_traces.json")

@@ -32,8 +32,9 @@ class _Array:
         self.value = content if isinstance(content, list) else _from_bytes(content, dtype, shape, "CF"[fortran])
 
 
-def _from_bytes(content: bytes, dtype: _Dtype, shape: tuple[int, ...] = (), order: Any = "C") -> np.ndarray:
-    return np.frombuffer(content, dtype.code).reshape(shape, order=order)  # which refuses to make objects
+def _from_bytes(content: bytes, dtype: _Dtype, shape: Any = (), order: Any = "C", axes: Any = None) -> np.ndarray:
+    flat = np.frombuffer(content, dtype.code)  # which refuses to make objects
+    return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
 _ADMITTED = {
