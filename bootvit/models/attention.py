@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from bootvit.models.dropout import dropout
 
 AttentionKind = Literal["softmax", "entmax", "xca"]
+_TOKENS_UNFUSED = 600  # beyond this, the formula's square of weights costs too much memory
 
 
 def split_heads(qkv: Tensor, heads: int) -> list[Tensor]:
@@ -18,6 +19,15 @@ def split_heads(qkv: Tensor, heads: int) -> list[Tensor]:
 
 def scores(q: Tensor, k: Tensor) -> Tensor:
     return q * q.shape[-1] ** -0.5 @ k.mT
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, rate: float = 0.0) -> Tensor:
+    """Softmax attention, with dropout on the weights. Neighbouring query heads may share their keys and values."""
+    # The CPU's fused kernel has no dropout, and in bf16 it is several times slower than the formula.
+    if q.is_cpu and (rate or (q.dtype == torch.bfloat16 and k.shape[2] <= _TOKENS_UNFUSED)):
+        grouped = q.unflatten(1, (k.shape[1], -1)).flatten(2, 3)
+        return (dropout(scores(grouped, k).softmax(-1), rate, True) @ v).view(q.shape)
+    return F.scaled_dot_product_attention(q, k, v, dropout_p=rate, enable_gqa=q.shape[1] != k.shape[1])
 
 
 def onto_patches(weights: Tensor, prefix: int) -> Tensor:
@@ -34,11 +44,7 @@ class Attention(nn.Module):
         return scores(q, k).softmax(-1)
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, queries: int | None) -> Tensor:
-        rate = self.dropout * self.training
-        # The CPU's fused kernel has no dropout, and its fallback works in fp32.
-        if type(self) is Attention and not (rate and q.is_cpu):
-            return F.scaled_dot_product_attention(q[:, :, :queries], k, v, dropout_p=rate)
-        return dropout(self.weights(q[:, :, :queries], k), rate, True) @ v
+        return attend(q[:, :, :queries], k, v, self.dropout * self.training)
 
     def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
         """The output for the first `queries` tokens."""
@@ -51,6 +57,9 @@ class SparseAttention(Attention):
         from entmax import entmax15
 
         return entmax15(scores(q, k).float(), -1).to(q.dtype)
+
+    def mix(self, q: Tensor, k: Tensor, v: Tensor, queries: int | None) -> Tensor:
+        return dropout(self.weights(q[:, :, :queries], k), self.dropout, self.training) @ v
 
 
 class ChannelAttention(Attention):

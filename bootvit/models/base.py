@@ -78,11 +78,8 @@ class ClassifierSettings(ModelSettings):
 
     @classmethod
     def default_patch(cls, image_size: int) -> int:
-        """The paper's 16 px, or less where that would leave under 8 patches a side."""
-        if "patch" in cls.model_fields and cls.model_fields["patch"].default != 16:
-            return cls.model_fields["patch"].default
-        fitting = (patch for patch in (16, 8, 4) if image_size % patch == 0 and image_size >= 8 * patch)
-        return next(fitting, 2 if image_size % 2 == 0 else 1)
+        declared = cls.model_fields["patch"].default if "patch" in cls.model_fields else 16
+        return fitting_patch(image_size) if declared == 16 else declared
 
     def objection(self, image_size: int) -> str | None:
         """Why these settings give no network. It opens with the key to change."""
@@ -95,6 +92,12 @@ class ClassifierSettings(ModelSettings):
     def build(self, image_size: int, classes: int) -> nn.Module:
         """A `Network`, or any module from images to logits."""
         raise NotImplementedError
+
+
+def fitting_patch(image_size: int) -> int:
+    """The paper's 16 px, or less where that would leave under 8 patches a side."""
+    fitting = (patch for patch in (16, 8, 4) if image_size % patch == 0 and image_size >= 8 * patch)
+    return next(fitting, 2 if image_size % 2 == 0 else 1)
 
 
 def tokens_objection(shape: Shape, image_size: int) -> str | None:

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from bootvit.models.attention import onto_patches, scores
-from bootvit.models.base import ClassifierSettings, Network, Output, Shape, inputs_of, tokens_objection
+from bootvit.models.attention import attend, onto_patches, scores
+from bootvit.models.base import ClassifierSettings, Network, Output, Shape, fitting_patch, inputs_of, tokens_objection
 from bootvit.models.dropout import drop_path, dropout
 from bootvit.models.experts import Experts, imbalance
 from bootvit.registry import register
@@ -40,7 +40,7 @@ class MlitSettings(ClassifierSettings):
 
     @classmethod
     def default_patch(cls, image_size: int) -> int:
-        return 3 if image_size == 36 else super().default_patch(image_size)
+        return 3 if image_size == 36 else fitting_patch(image_size)
 
     def objection(self, image_size: int) -> str | None:
         if self.heads % self.group:
@@ -66,8 +66,7 @@ class GroupedAttention(nn.Module):
         return q, k, v
 
     def forward(self, x: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(*self.project(x), enable_gqa=True)
-        return self.proj(mixed.transpose(1, 2).flatten(2))
+        return self.proj(attend(*self.project(x)).transpose(1, 2).flatten(2))
 
 
 class Block(nn.Module):

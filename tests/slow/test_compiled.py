@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import bootvit
-from bootvit.training.trained import open_run
+from bootvit.training.finished import load_run
 from helpers import TINY, outcome, require
 
 
@@ -17,7 +17,7 @@ def test_onnx_gives_the_same_logits_for_any_batch(tmp_path, model):
         with pytest.raises(bootvit.InputError, match="Export it with --onnx"):
             bootvit.export(tmp_path / "run", out=tmp_path / "out")
     bootvit.export(tmp_path / "run", out=tmp_path / "out", onnx=True)
-    session, network = onnxruntime.InferenceSession(tmp_path / "out/model.onnx"), open_run(tmp_path / "run").network
+    session, network = onnxruntime.InferenceSession(tmp_path / "out/model.onnx"), load_run(tmp_path / "run").network
     for images in (torch.randn(1, 3, 8, 8), torch.randn(5, 3, 8, 8)):
         (logits,) = session.run(["logits"], {"images": images.numpy()})
         torch.testing.assert_close(torch.from_numpy(logits), network(images).logits, atol=1e-4, rtol=1e-4)

@@ -11,9 +11,10 @@ from torch.utils.flop_counter import FlopCounterMode
 import bootvit
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
+from bootvit.training.finished import load_run
 from bootvit.training.learner import Learner
 from bootvit.training.team import Team
-from bootvit.training.trained import open_run
+from bootvit.training.trained import as_trained
 from helpers import TINY, photos
 
 
@@ -30,7 +31,7 @@ def first(tmp_path_factory):
 
 def test_a_run_or_its_export_is_the_start(first, tmp_path):
     bootvit.export(first, out=tmp_path)
-    trained, images = open_run(first), torch.randint(256, (3, 8, 8, 3)).byte()
+    trained, images = as_trained(load_run(first)), torch.randint(256, (3, 8, 8, 3)).byte()
     for link in (first, tmp_path):
         started = learner({"model.init": link, "train.seed": 5})
         logits = started.method.vit.eval()(started.task.preprocess(images)).logits
@@ -39,7 +40,7 @@ def test_a_run_or_its_export_is_the_start(first, tmp_path):
 
 def test_a_higher_resolution_and_other_classes(first, tmp_path):
     settings = {"model.init": first, "data.source": photos(tmp_path), "data.image_size": 16, "model.patch": 2}
-    vit, before = learner(settings | {"model.name": "vit_s"}).method.vit, open_run(first).network
+    vit, before = learner(settings | {"model.name": "vit_s"}).method.vit, load_run(first).network
     assert (vit.pos_embed.shape[1], vit.head.out_features) == (65, 2)
     assert torch.equal(vit.blocks[1].mlp.fc1.weight, before.blocks[1].mlp.fc1.weight)
 
@@ -71,7 +72,7 @@ def test_a_run_is_named_by_what_it_starts_from_and_not_by_where_that_lies(first,
 
 def test_a_teacher_sees_the_students_images_in_its_own_terms(first):
     student = learner({"method": {"name": "distil", "teacher": first}, "train.seed": 3})
-    teacher, images = open_run(first), torch.randint(256, (3, 8, 8, 3)).byte()
+    teacher, images = as_trained(load_run(first)), torch.randint(256, (3, 8, 8, 3)).byte()
     taught = student.method.teacher(student.task.preprocess(images))
     torch.testing.assert_close(taught, teacher.network(teacher.preprocess(images)).logits)
 

@@ -19,7 +19,7 @@ from torchvision.datasets import ImageFolder
 import bootvit
 from bootvit.recipe.resolve import load_recipe
 from bootvit.run.inspecting import attention_distance
-from bootvit.training.trained import open_run
+from bootvit.training.finished import load_run
 from bootvit.training.weights import build_method
 from helpers import TINY, cli, noise, photos, shades, trials, weights, words, write_images
 
@@ -124,7 +124,7 @@ def test_an_export_gives_the_same_logits(tmp_path, settings):
     bootvit.export(tmp_path / "run", out=tmp_path / "vit")
     theirs, size = timm.create_model(f"local-dir:{tmp_path}/vit", pretrained=True), record.config["data.image_size"]
     images = torch.randn(3, 3, size, size)
-    torch.testing.assert_close(theirs.eval()(images), open_run(tmp_path / "run").network(images).logits)
+    torch.testing.assert_close(theirs.eval()(images), load_run(tmp_path / "run").network(images).logits)
 
 
 def test_the_report(home):

@@ -19,8 +19,8 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import OptimSettings
 from bootvit.training.average import Average
 from bootvit.training.cost import count_macs, count_parameters
-from bootvit.training.inherit import resized_positions
 from bootvit.training.optim import build_optimiser, sharpness_aware
+from bootvit.training.starting import resized_positions
 from bootvit.training.weights import build_method
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import plain
 from bootvit.models import dropout as masks
+from bootvit.models.attention import attend
 from bootvit.recipe.resolve import load_recipe
 from bootvit.training.weights import build_method
 
@@ -52,6 +53,14 @@ def test_bf16_stays_close():
     ours, theirs = (torch.cat([g.flatten() for g in torch.autograd.grad(x, list(weights.values()))]) for x in losses)
     assert losses[0].item() == pytest.approx(losses[1].item(), rel=0.01)
     assert torch.cosine_similarity(ours, theirs, 0) > 0.999
+
+
+@pytest.mark.parametrize("shared_heads", [1, 2, 6])
+def test_attention_in_bf16_is_pytorchs(shared_heads):
+    torch.manual_seed(0)
+    q, (k, v) = torch.randn(2, 6, 5, 8), torch.randn(2, 2, shared_heads, 9, 8)
+    expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+    torch.testing.assert_close(attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float(), expected, atol=0.03, rtol=0)
 
 
 @given(st.floats(1e-4, 0.999), st.integers(0, 1000))

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bootvit_tracking.model.deformable import Deformable, shift
-from bootvit_tracking.model.parts import bilinear, cell, encoded, mlp, passing_mlp, stepped, zeroed
+from bootvit_tracking.model.parts import bilinear, cell, encoded, mlp, passing_mlp, route, stepped, zeroed
 from bootvit_tracking.model.settings import TrackerSettings
 
 
@@ -20,6 +20,12 @@ class _Attention(nn.Module):
         parts = (*self.matching(placed).chunk(2, -1), self.values(content))
         q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
         return self.output(F.scaled_dot_product_attention(q, k, v, allowed).transpose(1, 2).flatten(2))
+
+
+def _grid(side: int, device: torch.device | None = None) -> Tensor:
+    """Offsets in cells: side × side × 2."""
+    line = torch.arange(side, device=device) - (side - 1) / 2
+    return torch.cartesian_prod(line, line).view(side, side, 2).flip(2)
 
 
 class DecoderLayer(nn.Module):
@@ -40,11 +46,15 @@ class DecoderLayer(nn.Module):
         self.reweigh = passing_mlp(1, settings.heads * settings.scales * settings.samples, 0) if separate else None
         self.position = mlp(width, width, width, 2, silent=True)
         self.content = mlp(2 * width, width, width, silent=True) if settings.content_update else None
+        if settings.cost_volume:
+            # It starts by stepping up the slope of its costs. From random weights it settles on never moving.
+            grid = _grid(settings.cost_grid).flatten(0, 1).T
+            slope = F.normalize(grid * (-grid.square().sum(0) / 4).exp()).repeat(1, settings.scales)
+            route(steps["cost"], F.pad(slope, (width, 0)), 3)
+            route(self.position, torch.eye(2, width), 0.03)
 
     def _around(self, costs: list[Tensor], places: Tensor) -> Tensor:
-        side = self.settings.cost_grid
-        line = torch.arange(side, device=places.device) - (side - 1) / 2
-        grid = torch.cartesian_prod(line, line).view(side, side, 2).flip(2)
+        grid = _grid(self.settings.cost_grid, places.device)
         read = [bilinear(cost, places.reshape(-1, 1, 1, 2) + grid * cell(cost)) for cost in costs]
         return torch.cat(read, 1).view(*places.shape[:2], -1)
 

@@ -54,3 +54,14 @@ def passing_mlp(copies: int, width: int, lift: float) -> nn.Sequential:
     first.bias.fill_(lift)
     last.bias.fill_(-lift)
     return nn.Sequential(first, nn.ReLU(), last)
+
+
+@torch.no_grad()
+def route(network: nn.Module, linear_map: Tensor, gain: float) -> None:
+    """Makes an MLP's first outputs carry a linear map of its input, through a pair of hidden units each."""
+    *hidden, last = (layer for layer in network.children() if isinstance(layer, nn.Linear))
+    count, weights = len(linear_map), torch.cat([linear_map, -linear_map])
+    for layer in hidden:
+        layer.weight[: 2 * count], layer.bias[: 2 * count] = weights, 0
+        weights = torch.eye(2 * count, layer.out_features)
+    last.weight[:count, : 2 * count] = gain * torch.cat([torch.eye(count), -torch.eye(count)], 1)
