@@ -9,7 +9,7 @@ recipe:
   model: {name: vit_s, depth: 3, width: 48, heads: 4, dropout: 0}
   method: {name: scratch}
   optim: {warmup: 0.1, decay_all: false}
-  train: {flops: 6e12, validations: 10}
+  train: {flops: 3e12, validations: 5}
 design: grid
 seeds: 3
 space:

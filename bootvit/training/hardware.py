@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from bootvit.errors import InputError
 from bootvit.recipe.schema import TrainSettings
@@ -27,6 +29,23 @@ def choose_precision(settings: TrainSettings, device: torch.device) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     return "bf16" if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported() else "fp32"
+
+
+def _widened(conv: nn.Conv2d, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...] | None:
+    rows, columns = (max(0, stride - side) for stride, side in zip(conv.stride, inputs[0].shape[-2:], strict=True))
+    return (F.pad(inputs[0], (0, columns, 0, rows)), *inputs[1:]) if rows or columns else None
+
+
+def guard_narrow_convolutions(module: nn.Module) -> None:
+    """In bf16, oneDNN leaves a weight's gradient uninitialised where a padded input is narrower than the stride.
+
+    Zeros that widen it to the stride change no output.
+    """
+    for conv in module.modules():
+        if isinstance(conv, nn.Conv2d) and conv.padding_mode == "zeros" and max(conv.stride) > 1:
+            halves = tuple(gap * (side - 1) / 2 for gap, side in zip(conv.dilation, conv.kernel_size, strict=True))
+            if conv.padding == halves:
+                conv.register_forward_pre_hook(_widened)
 
 
 def seed_device(device: torch.device, seed: int) -> None:

@@ -44,6 +44,8 @@ class Learner:
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, task.describe(), model).to(self.device).train()
+        if (self.device.type, self.precision) == ("cpu", "bf16"):
+            hardware.guard_narrow_convolutions(self.method)
         self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
 
         self.image_flops, self.sizes = count_costs(recipe, self.method, task, teacher_flops)

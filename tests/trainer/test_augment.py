@@ -69,7 +69,8 @@ def test_an_epoch_holds_each_digit_once_and_unmirrored():
 def test_repeats_keep_an_epochs_length_and_show_a_third_of_it():
     digits = task({"data.repeats": 3})
     seen = torch.cat([shard.batch[0] for shard in digits.shards(0, 0)])
-    assert (len(seen), len(seen.unique(dim=0))) == (digits.images, -(-digits.images // 3))
+    count = len(digits.positions["train"])
+    assert (len(seen), len(seen.unique(dim=0))) == (count, -(-count // 3))
 
 
 @pytest.mark.parametrize("policy", ["rand", "auto_cifar"])

@@ -88,6 +88,7 @@ def test_it_steps_in_bf16(tmp_path, paths, path):
 def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, path):
     """The meta device stands in for a GPU: it refuses the host's tensors, and has no values to wait for."""
     monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr("bootvit.tasks.classification.Classification.describe", lambda _: {"classes": range(10)})
     monkeypatch.setattr(Learner, "autocast", lambda _: nullcontext())
     recipe = load_recipe(TINY | {"data.crop": 0.125}, paths[path])
     learner = Learner(recipe, load_source(recipe.data), Team())

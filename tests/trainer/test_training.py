@@ -51,7 +51,7 @@ def test_the_tables(tmp_path):
     record = bootvit.train(TINY, ["train.epochs=6", "train.validations=3"], out=tmp_path)
     row, epochs = trials(tmp_path).iloc[0], pd.read_parquet(tmp_path / "epochs.parquet")
     assert row[["status", "epochs", "seed", "world_size", "device"]].tolist() == ["completed", 6, 0, 1, "cpu"]
-    assert {f"config.{key}" for key in recipe_keys()} <= set(row.index)
+    assert {f"config.{key}" for key in recipe_keys("classification")} <= set(row.index)
     assert epochs["train_images"].tolist() == [record.task["images"]["train"]] * 6
     assert epochs["val_accuracy"].notna().tolist() == [False, True] * 3
     assert epochs["agent_test_accuracy"].notna().tolist() == [False] * 5 + [True]

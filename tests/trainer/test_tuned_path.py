@@ -9,6 +9,7 @@ import plain
 from bootvit.models import dropout as masks
 from bootvit.models.attention import attend
 from bootvit.recipe.resolve import load_recipe
+from bootvit.training.hardware import guard_narrow_convolutions
 from bootvit.training.weights import build_method
 
 
@@ -61,6 +62,17 @@ def test_attention_in_bf16_is_pytorchs(shared_heads):
     q, (k, v) = torch.randn(2, 6, 5, 8), torch.randn(2, 2, shared_heads, 9, 8)
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
     torch.testing.assert_close(attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float(), expected, atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize(("side", "kernel", "stride"), [(1, 3, 2), (3, 7, 4), (5, 3, 2)])
+def test_a_map_narrower_than_the_stride_gets_its_true_gradient_in_bf16(side, kernel, stride):
+    torch.manual_seed(0)
+    conv, x = torch.nn.Conv2d(48, 48, kernel, stride, kernel // 2), torch.randn(16, 48, side, side)
+    (expected,) = torch.autograd.grad(conv(x).square().sum(), conv.weight)
+    guard_narrow_convolutions(conv)
+    with torch.autocast("cpu", torch.bfloat16):
+        (found,) = torch.autograd.grad(conv(x).float().square().sum(), conv.weight)
+    assert (found - expected).norm() < 0.02 * expected.norm()
 
 
 @given(st.floats(1e-4, 0.999), st.integers(0, 1000))

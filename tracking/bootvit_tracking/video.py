@@ -31,7 +31,8 @@ def _stream(path: Path) -> Iterator[Any]:
 def frames_of(path: Path) -> Iterator[np.ndarray]:
     """RGB frames of one size, upright as a player shows them."""
     with _stream(path) as stream:
-        stream.thread_type, size = "AUTO", {"width": stream.width, "height": stream.height}
+        codec = stream.codec_context
+        codec.thread_type, size = "AUTO", {"width": codec.width, "height": codec.height}
         for frame in stream.container.decode(stream):
             yield np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24", **size), round(frame.rotation / 90)))
 
@@ -59,10 +60,11 @@ def write_overlay(path: Path, target: Path, tracks: np.ndarray, visible: np.ndar
         rate = Fraction(source.average_rate or 25).limit_denominator(1001)
     with av.open(f"file:{target}", "w", "mp4") as output:
         stream = output.add_stream("h264", rate, {"preset": "veryfast"})
+        codec = stream.codec_context
         for number, frame in enumerate(frames_of(path)):
             if not number:  # enlarged if points would hide it, and even, as H.264 needs
                 scale = max(1, 384 // min(frame.shape[:2]))
-                size = stream.width, stream.height = tuple(2 * round(scale * side / 2) for side in frame.shape[1::-1])
+                size = codec.width, codec.height = tuple(2 * round(scale * side / 2) for side in frame.shape[1::-1])
             so_far = tracks[max(0, number + 1 - TAIL) : number + 1] * size
             picture = _drawn(Image.fromarray(frame).resize((size[0], size[1])), so_far, visible[number])
             output.mux(stream.encode(av.VideoFrame.from_image(picture)))

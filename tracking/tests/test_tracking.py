@@ -21,7 +21,7 @@ FLAT = {f"data.{key}": value for key, value in SHORT["data"].items()} | {"train.
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    recipe = {"model.name": "taptr_v2_tiny", "data.held_out": 20, "train": {"steps": 120, "tests": 0, "report": False}}
+    recipe = {"model.name": "taptr_v2_tiny", "data.held_out": 20, "train": {"steps": 300, "tests": 0, "report": False}}
     bootvit.train(recipe, out=(out := tmp_path_factory.mktemp("run")))
     return out
 
@@ -56,7 +56,7 @@ def test_two_workers_train_as_one(tmp_path):
 def write_video(path, video, rotation=0):
     with av.open(path, "w") as output:
         stream = output.add_stream("libx264rgb", 10, {"qp": "0"}, pix_fmt="rgb24")
-        stream.height, stream.width = video.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = video.shape[1:3]
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in video:

@@ -87,7 +87,7 @@ class TrackerSettings(ModelSettings):
 class _Tiny(TrackerSettings):
     @classmethod
     def recipe_defaults(cls) -> dict[str, Any]:
-        return {"optim.lr": 1e-3, "train.batch_size": 1, "train.steps": 5000, "train.precision": "fp32"}
+        return {"optim.lr": 1e-3, "train.batch_size": 1, "train.steps": 7000, "train.precision": "fp32"}
 
 
 _V2: dict[str, Any] = {"cost_volume": False, "key_aware": True, "position_update": True}

@@ -4,7 +4,7 @@
 # Expect:   val_average_jaccard above 40, where a tracker that never moves scores 11; tracking/README.md has the figures
 recipe:
   data: {source: sprites}
-  train: {steps: 5000, validations: 5}
+  train: {steps: 7000, validations: 7}
 design: grid
 seeds: 2
 arms:
