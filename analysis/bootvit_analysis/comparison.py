@@ -120,9 +120,10 @@ def compare(results: Results, layout: TableLayout) -> Table:
         data += cells
     text = pd.DataFrame([[cell for _, cell in line] for line in shown], columns=[heading for heading, _ in shown[0]])
     table = pd.DataFrame(data)
+    named = dict.fromkeys(part.metric or row.metric or metric for row in layout.rows for part in parts) or [metric]
     return Table(
         layout.title,
-        _caption(results, table, metric, layout.costs),
+        _caption(results, table, " and ".join(named), layout.costs),
         without_blank_columns(text),
         table,
         len(notes) + 1,
@@ -131,11 +132,6 @@ def compare(results: Results, layout: TableLayout) -> Table:
 
 def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str, ...]) -> str:
     sources = " and ".join(results.level_label("data.source", level) for level in results.levels("data.source"))
-    metric = (
-        "Each metric"
-        if len({name.rpartition("val_")[2].rpartition("test_")[2] for name in data.get("metric", [])}) > 1
-        else metric
-    )
     sentences = [f"{metric}{sources and f' on {sources}'}: the mean over n seeds, ± its 95 % interval."]
     if data.empty:
         return sentences[0]
