@@ -147,7 +147,7 @@ def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str
             sentences.append("No difference is shown, because these runs do not follow the paper's recipe.")
     if data["macs"].notna().any():
         sentences.append(
-            "FLOPs are multiply-accumulates for one image and time is a run's, in the first column that ran."
+            "FLOPs are multiply-accumulates for one example and time is a run's, in the first column that ran."
         )
     if "train_flops" in costs:
         sentences.append("Training FLOPs count two for a multiply-accumulate, and include teachers and pre-training.")

@@ -118,7 +118,7 @@ def networks_table(results: Results) -> Table | None:
     shown = shown.rename(columns=lambda name: name.replace("macs", "FLOPs").replace("_", " "))
     return Table(
         "The networks",
-        "FLOPs are multiply-accumulates for one image.",
+        "FLOPs are multiply-accumulates for one example.",
         without_blank_columns(shown).head(30),
         data,
     )
