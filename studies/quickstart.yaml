@@ -1,6 +1,6 @@
 # Question: on 8 px digits, does an agent help a small ViT, and which of the six factors matter?
 # Run:      bootvit study quickstart --out out/quickstart
-# Cost:     16 settings x 3 seeds, and the ViT alone; about 4 minutes on two CPU cores
+# Cost:     16 settings x 3 seeds, and the ViT alone; under 4 minutes on two CPU cores
 # Expect:   joint above the ViT alone, and β the factor that matters; docs/measurements.md has the figures
 # Limits:   the recipe was picked to show an effect in seconds a run. Under shifts and this learning rate the ViT
 #           alone barely gets going, so the gain says more about speed of learning than about final accuracy.

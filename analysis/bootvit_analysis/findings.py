@@ -45,9 +45,16 @@ def _gains(analysis: Analysis) -> Iterator[str]:
     results, digits = analysis.results, analysis.results.digits
     cells = next(iter(analysis.tables.values())).data
     gains = cells[cells["gain_n"] > 0] if len(cells) else cells
-    for cell in gains.head(_GAINS_SHOWN).itertuples():
+    # With no baseline, the scores are all there is to say. One arm's own is a mean over the space, which says little.
+    told = cells[cells["n"] > 0] if gains.empty and len(cells) and len(results.arms) > 1 else gains
+    for cell in told.head(_GAINS_SHOWN).itertuples():
+        name = cell.row if cell.row == cell.arm or not cell.arm else f"{cell.row} ({cell.arm})"
         place = "" if cell.column == results.metric else f" on {cell.column}"
-        mean = " averaged over its settings," if cell.settings > 1 else ""
+        scores = f"{name}{place}{', averaged over its settings,' * (cell.settings > 1)} scores {cell.mean:.{digits}f}"
+        if gains.empty:
+            interval = f"95 % interval {cell.low:.{digits}f} to {cell.high:.{digits}f}, " if cell.n > 1 else ""
+            yield f"{scores} ({interval}n = {cell.n})."
+            continue
         size = f"{abs(cell.gain_mean):.{digits}f} {'above' if cell.gain_mean >= 0 else 'below'}"
         if cell.gain_n == 1:
             doubt = " (n = 1, so no interval)"
@@ -55,10 +62,9 @@ def _gains(analysis: Analysis) -> Iterator[str]:
             interval = f"{cell.gain_low:+.{digits}f} to {cell.gain_high:+.{digits}f}"
             doubt = f" (95 % interval {interval}, {cell.gain_n} paired seeds)"
             doubt += ", which could be seed noise" * bool(cell.gain_low <= 0 <= cell.gain_high)
-        name = cell.row if cell.row == cell.arm or not cell.arm else f"{cell.row} ({cell.arm})"
-        yield f"{name}{place}{',' * bool(mean)}{mean} scores {cell.mean:.{digits}f}, {size} {cell.baseline}{doubt}."
-    if len(gains) > _GAINS_SHOWN:
-        yield f"The first table has the other {len(gains) - _GAINS_SHOWN} gains."
+        yield f"{scores}, {size} {cell.baseline}{doubt}."
+    if len(told) > _GAINS_SHOWN:
+        yield f"The first table has the other {len(told) - _GAINS_SHOWN} {'scores' if gains.empty else 'gains'}."
 
 
 def _verdicts(fit: Sensitivity, digits: int) -> str:

@@ -40,6 +40,12 @@ def test_intervals_and_paired_gains_match_scipy():
     assert row[["n", "gain_n"]].tolist() == [4, 3]
 
 
+def test_arms_with_no_baseline_open_with_their_scores(tmp_path):
+    opening = summary(ARMS.replace({"baseline": "other"}), tmp_path)["findings"]
+    low, high = stats.ttest_1samp(ALONE, 0).confidence_interval()
+    assert f"other scores 66.50 (95 % interval {low:.2f} to {high:.2f}, n = 3)." in opening
+
+
 @pytest.mark.parametrize("follows", [False, True])
 def test_a_layout_shows_gaps_and_published_figures(follows):
     results = load(ARMS.assign(**{"config.data.source": "cifar10"}))

@@ -1,7 +1,7 @@
 # Question: can a tiny TAPTR, and a tiny TAPTRv2, learn to track points on moving sprites?
 # Run:      bootvit study tracking --out out/tracking
-# Cost:     2 arms x 2 seeds; under 20 minutes on two CPU cores
-# Expect:   val_average_jaccard above 40, where a tracker that never moves scores 11; tracking/README.md has the figures
+# Cost:     2 arms x 2 seeds; about 13 minutes on two CPU cores
+# Expect:   val_average_jaccard above 40, where a tracker that never moves scores 11; docs/measurements.md has the figures
 recipe:
   data: {source: sprites}
   train: {steps: 7000, validations: 7}
