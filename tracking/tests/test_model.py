@@ -14,7 +14,7 @@ from bootvit_tracking.model.tracker import window_starts
 
 
 def settings(name="taptr_v2_tiny", **keys):
-    return load_recipe({"model": {"name": name, **keys}}).model
+    return load_recipe({"model": {"name": name, "handover": "rationed", **keys}}).model
 
 
 def shaken(module):

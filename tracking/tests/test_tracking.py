@@ -30,12 +30,22 @@ def test_it_learns_to_beat_standing_still(run):
     assert outcome(run)["val_average_jaccard"].iloc[-1] > 15
 
 
+def test_it_does_on_clips_three_windows_long(run):
+    assert bootvit.evaluate(run, None, ["data.frames=24"]).scores["average_jaccard"] > 8  # standing still scores 3.5
+
+
 def test_a_broken_run_resumes_exactly(tmp_path):
     def stop(record):
         if record.step == 4:
             raise KeyboardInterrupt
 
-    keys = {"model.name": "taptr_tiny", "train.steps": 8, "train.checkpoint_seconds": 0, "optim.ema": 0.9}
+    keys = {
+        "model.name": "taptr_tiny",
+        "model.handover": "rationed",
+        "train.steps": 8,
+        "train.checkpoint_seconds": 0,
+        "optim.ema": 0.9,
+    }
     with pytest.raises(KeyboardInterrupt):
         bootvit.train(SHORT, keys, out=tmp_path / "broken", progress=stop)
     for name in ("broken", "whole"):

@@ -51,7 +51,7 @@ class TrackerSettings(ModelSettings):
     content_update: bool = True
     """The residual update from the query's first content."""
     handover: Literal["rationed", "always", "never"] = "rationed"
-    """How often content passes to the next window."""
+    """How often content passes to the next window. Only clips longer than a window teach it to."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -92,7 +92,8 @@ class _Tiny(TrackerSettings):
 
 _V2: dict[str, Any] = {"cost_volume": False, "key_aware": True, "position_update": True}
 _TINY: dict[str, Any] = {"backbone": "tiny", "width": 64, "heads": 4, "depth": 3, "encoder_depth": 0, "ffn_width": 128}
-register("taptr_tiny", _Tiny, **_TINY, cost_grid=5)
-register("taptr_v2_tiny", _Tiny, **_TINY, **_V2, cost_grid=5)
+# Their clips are one window long, so content that was handed over would be new to them.
+register("taptr_tiny", _Tiny, **_TINY, cost_grid=5, handover="never")
+register("taptr_v2_tiny", _Tiny, **_TINY, **_V2, cost_grid=5, handover="never")
 register("taptr", TrackerSettings)
 register("taptr_v2", TrackerSettings, **_V2, depth=5)
