@@ -1,5 +1,5 @@
 import json
-import shutil
+import re
 import subprocess
 
 import pandas as pd
@@ -34,7 +34,11 @@ def compile_tables(folder, tables):
 
 @pytest.mark.parametrize("name", [name for name, path in shipped_studies().items() if path.parent == ROOT / "studies"])
 def test_each_shipped_study_runs_shrunk(tmp_path, name):
-    status, layout = bootvit.run_study(name, SHRUNK, out=tmp_path), load_study(name).report
+    # No key shrinks a RegNet, and the teachers would take minutes: each gives way to one of a twentieth its FLOPs.
+    text = shipped_studies()[name].read_text("utf-8")
+    text = re.sub(r"(?<=timm/regnety_)\d+", lambda size: f"{int(size[0]) // 20:03}", text)
+    (path := tmp_path / f"{name}.yaml").write_text(text, "utf-8")
+    status, layout = bootvit.run_study(path, SHRUNK, out=tmp_path), load_study(name).report
     assert status.counts == {"completed": status.planned}
     for table in layout.get("tables", {}):
         cells = pd.read_csv(tmp_path / f"report/tables/{table}.csv")
@@ -44,7 +48,6 @@ def test_each_shipped_study_runs_shrunk(tmp_path, name):
     written = json.loads((tmp_path / "report/summary.json").read_text())["files"]
     assert {f"figures/{figure}.pdf" for figure in layout.get("curves", {})} <= set(written)
     compile_tables(tmp_path, tmp_path.glob("report/tables/*.tex"))
-    shutil.rmtree(tmp_path / "runs")  # the teachers' weights take a gigabyte
 
 
 def test_latex_compiles_whatever_the_names(tmp_path):
