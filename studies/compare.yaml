@@ -1,7 +1,7 @@
 # Question: given the same training FLOPs, which way of training a ViT on a small data set is best?
 # Run:      bootvit study compare data.source=./photos data.fraction=1 --out out/compare
-# Cost:     10 methods x 3 rates x 3 seeds, and 6 first stages; about three hours on two CPU cores
-# Expect:   not yet run in full
+# Cost:     10 methods x 3 rates x 3 seeds, and 6 first stages; about an hour on two CPU cores with bf16
+# Expect:   on CIFAR-10, ViT-X first and bootstrapping last; docs/measurements.md has the figures
 # Limits:   the networks and the budget are small, and short runs favour methods with a cheap step. With a GPU, raise
 #           train.flops a hundredfold, and the model's size and data.image_size with it.
 recipe:
