@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import matplotlib
 import numpy as np
 import optuna
 import pandas as pd
@@ -15,6 +16,7 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit_analysis import analyse, load, report
 from bootvit_analysis.comparison import compare
 from bootvit_analysis.early import early_ranking
+from bootvit_analysis.figures import style
 from bootvit_analysis.layout import TableLayout
 from bootvit_analysis.ranking import at_edge, ranked, recipe_yaml
 from helpers import TINY, cli
@@ -44,6 +46,15 @@ def test_arms_with_no_baseline_open_with_their_scores(tmp_path):
     opening = summary(ARMS.replace({"baseline": "other"}), tmp_path)["findings"]
     low, high = stats.ttest_1samp(ALONE, 0).confidence_interval()
     assert f"other scores 66.50 (95 % interval {low:.2f} to {high:.2f}, n = 3)." in opening
+
+
+@pytest.mark.parametrize("label", ["vit", "joint, DeiT's augmentation"])
+def test_a_legend_stays_inside_its_figure(label):
+    with matplotlib.rc_context(style.STYLE):
+        figure, _ = style.panels(1)
+        style.legend(figure, [(label, {})] * 10)
+        figure.draw_without_rendering()
+    assert 0 <= figure.legends[0].get_window_extent().x0 < figure.legends[0].get_window_extent().x1 <= figure.bbox.x1
 
 
 @pytest.mark.parametrize("follows", [False, True])

@@ -60,7 +60,7 @@ def factor_axis(axes: Axes, factor: Factor) -> None:
 
 def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
     if len(entries) > 1:
-        handles = [Line2D([], [], **look) for _, look in entries]
-        figure.legend(
-            handles, [short(label) for label, _ in entries], loc="outside lower center", ncols=min(5, len(entries))
-        )
+        handles, labels = [Line2D([], [], **look) for _, look in entries], [short(label) for label, _ in entries]
+        inches = 0.65 + 0.07 * max(len(line) for label in labels for line in label.split("\n"))  # of a column
+        columns = max(1, min(5, len(entries), int(figure.get_figwidth() / inches)))
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
