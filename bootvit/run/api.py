@@ -16,7 +16,7 @@ from torch import nn
 from bootvit.data import sources
 from bootvit.data.base import Source
 from bootvit.data.images import ImageSet
-from bootvit.data.splits import count_images, draw_splits
+from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.models import bridge
 from bootvit.recipe.layers import Layer, Overrides
@@ -26,6 +26,7 @@ from bootvit.results.folder import Folder
 from bootvit.results.inspection import INSPECTION
 from bootvit.results.record import STUDY_FILE, Record, describe_error, load_record, record_failure, run_folder
 from bootvit.results.tables import open_output
+from bootvit.run.announcing import announce
 from bootvit.run.inspecting import inspect_run
 from bootvit.tasks.base import check_data
 from bootvit.training.board import check_board
@@ -74,7 +75,7 @@ def train(
         if team.leads:
             if folder.read(STUDY_FILE) is not None:
                 raise InputError(f"--out: {folder} holds a study. Give this run a folder of its own.")
-            _announce(settings, source)
+            announce(settings, source)
             tables = stack.enter_context(open_output(folder))
             stack.enter_context(tables.kept_fresh())
             tables.follow(record.trial_id)
@@ -102,16 +103,6 @@ def _given(data: Any, model: Any) -> Layer:
         if size := getattr(getattr(model, "patch_embed", None), "img_size", None):
             values["data.image_size"] = size[0]
     return Layer("", values)
-
-
-def _announce(recipe: Recipe, source: Source) -> None:
-    for note in draw_splits(source, recipe.data, recipe.train.seed).notes:
-        log.warning(note)
-    sizes = ", ".join(f"{count:,} {split}" for split, count in count_images(source, recipe.data).items())
-    classes, size = "", ""
-    if isinstance(source, ImageSet):
-        classes, size = f"{len(source.classes)} classes; ", f" at {recipe.data.image_size} px"
-    log.info(f"{classes}{source.noun}s: {sizes}. Training {recipe.model.name}{size}, {recipe.method.name}.")
 
 
 def _fit(

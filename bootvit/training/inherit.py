@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.methods import Method
 from bootvit.recipe.schema import Recipe
@@ -13,22 +12,11 @@ from bootvit.results.folder import Folder
 from bootvit.tasks import Classification, Task
 from bootvit.training.cost import count_flops
 from bootvit.training.finished import Finished, load_run
+from bootvit.training.leakage import check_unseen
 from bootvit.training.starting import start_from
 from bootvit.training.teacher import as_teacher
 from bootvit.training.trained import Trained, as_trained, open_link
 from bootvit.training.weights import build_method, restore
-
-
-def _check_unseen(key: str, earlier: Trained | Finished, task: Task) -> None:
-    source, seen = task.source, earlier.trained_on
-    if earlier.recipe and earlier.data_fingerprint == source.fingerprint:  # its digests may be of another size
-        seen = source.digests[draw_splits(source, earlier.recipe.data, earlier.recipe.train.seed).positions["train"]]
-    for split in task.splits:
-        if count := int(np.isin(source.digests[task.positions[split]], seen).sum()):
-            raise InputError(
-                f"{key} was trained on {count:,} of this run's {split} {source.noun}s, which would inflate its score. "
-                "Give both runs the same splits and data.val_fraction."
-            )
 
 
 def _open(key: str, link: str, task: Task, stages: Mapping[str, Folder]) -> Trained | Finished:
@@ -43,7 +31,7 @@ def _open(key: str, link: str, task: Task, stages: Mapping[str, Folder]) -> Trai
         earlier = open_link(key, link)
     if (served := earlier.recipe.task.name if earlier.recipe else CLASSIFICATION) != task.name:
         raise InputError(f"{key} is {link}, which serves the task {served}. Name a run of the task {task.name}.")
-    _check_unseen(key, earlier, task)
+    check_unseen(key, earlier, task)
     if isinstance(earlier, Finished) and served != CLASSIFICATION:
         earlier.network.to(task.device)
         return earlier

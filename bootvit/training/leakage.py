@@ -1,0 +1,21 @@
+"""Checks that a teacher or a starting run never saw this run's held-out examples."""
+
+import numpy as np
+
+from bootvit.data.splits import draw_splits
+from bootvit.errors import InputError
+from bootvit.tasks import Task
+from bootvit.training.finished import Finished
+from bootvit.training.trained import Trained
+
+
+def check_unseen(key: str, earlier: Trained | Finished, task: Task) -> None:
+    source, seen = task.source, earlier.trained_on
+    if earlier.recipe and earlier.data_fingerprint == source.fingerprint:  # its digests may be of another size
+        seen = source.digests[draw_splits(source, earlier.recipe.data, earlier.recipe.train.seed).positions["train"]]
+    for split in task.splits:
+        if count := int(np.isin(source.digests[task.positions[split]], seen).sum()):
+            raise InputError(
+                f"{key} was trained on {count:,} of this run's {split} {source.noun}s, which would inflate its score. "
+                "Give both runs the same splits and data.val_fraction."
+            )
