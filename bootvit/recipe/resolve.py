@@ -1,7 +1,7 @@
 """Turns layers of keys into a checked recipe, or into a message that names the file, the key and the fix."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +51,8 @@ def _task_name(given: Mapping[str, Any], origins: Mapping[str, str]) -> str:
     return task
 
 
-def resolve(*layers: Layer) -> Recipe:
-    """Later layers win. Keys of other methods and sources are checked and then dropped, so arms can share a recipe."""
+def _merged(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each key's last value, and where that was written."""
     given: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for item in layers:
@@ -60,9 +60,24 @@ def resolve(*layers: Layer) -> Recipe:
         pairs = sorted(item.values.items(), key=lambda pair: not pair[0].endswith(".name"))
         given |= _one_budget({key: typed(key, value, item.origin) for key, value in pairs}, item.origin)
         origins |= dict.fromkeys(item.values, item.origin)
+    return given, origins
 
+
+def resolve(*layers: Layer) -> Recipe:
+    """Later layers win. Keys of other methods and sources are checked and then dropped, so arms can share a recipe."""
+    given, origins = _merged(layers)
     task = TASKS[_task_name(given, origins)]
-    given = _one_budget(task.recipe_defaults(given), "") | given | {"task.name": task.name}
+    return _checked(_one_budget(task.recipe_defaults(given), "") | given, origins)
+
+
+def stored_recipe(values: Mapping[str, Any], origin: str = "") -> Recipe:
+    """The recipe that gave these `flat` values. No preset applies: a key added since has its declared default."""
+    return _checked(*_merged([Layer(origin, values)]))
+
+
+def _checked(given: Mapping[str, Any], origins: Mapping[str, str]) -> Recipe:
+    task = TASKS[_task_name(given, origins)]
+    given = {**given, "task.name": task.name}
     owners: dict[str, Any] = {
         "task": task.Settings,
         "data": SOURCES.get(given["data.source"], task.Data),

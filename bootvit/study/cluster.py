@@ -12,8 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bootvit.data.sources import load_source
 from bootvit.errors import InputError
-from bootvit.recipe.layers import Layer
-from bootvit.recipe.resolve import resolve
+from bootvit.recipe.resolve import stored_recipe
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.study.shipping import Shipment, receive
@@ -68,7 +67,7 @@ def _inspect_node(version: str, scratch: Folder, plugins: Shipment, samples: Sam
         check_output(scratch)
         receive(plugins, scratch)
         for values, fingerprint in samples:
-            settings = resolve(Layer("", values)).data
+            settings = stored_recipe(values).data
             if load_source(settings).fingerprint != fingerprint:
                 return f"its data.source {settings.source} differs from the driver's. Copy the same files to it."
     except (InputError, OSError) as error:

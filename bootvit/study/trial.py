@@ -10,8 +10,7 @@ from ray import tune
 
 from bootvit.data.sources import warm_source
 from bootvit.errors import InputError
-from bootvit.recipe.layers import Layer
-from bootvit.recipe.resolve import resolve
+from bootvit.recipe.resolve import stored_recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, describe_error, load_record
 from bootvit.study.halving import falls_short
@@ -70,7 +69,7 @@ def run_job(job: Job, team: Team) -> str | None:
         if not ((stored := load_record(job.out, job.record.trial_id)) and stored.finished):
             # Ray may leave a GPU visible to a worker that has not booked it.
             device = {} if job.placement.gpus else {"train.device": "cpu"}
-            recipe = resolve(Layer("", job.values | device))
+            recipe = stored_recipe(job.values | device)
             source = warm_source(recipe.data, job.record.data_fingerprint)
             fit(Learner(recipe, source, team, stages=job.stages), job.record, job.out, watch)
     except WorkerLost:

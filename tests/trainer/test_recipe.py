@@ -1,7 +1,7 @@
 import pytest
 
 from bootvit import InputError
-from bootvit.recipe.resolve import load_recipe
+from bootvit.recipe.resolve import load_recipe, stored_recipe
 
 
 def test_the_defaults_are_the_papers():
@@ -40,7 +40,13 @@ def test_a_run_is_named_by_what_affects_its_result():
 @pytest.mark.parametrize("name", ["scratch", "agent", "joint", "shared"])
 def test_a_resolved_recipe_resolves_to_itself(name):
     recipe = load_recipe({"method.name": name, "model.name": "vit_b", "train.steps": 3})
-    assert load_recipe(recipe.flat()) == recipe
+    assert load_recipe(recipe.flat()) == stored_recipe(recipe.flat()) == recipe
+
+
+def test_a_key_that_a_stored_recipe_lacks_has_its_declared_default():
+    values = load_recipe({"data.source": "digits"}).flat()
+    assert not values.pop("data.flip")
+    assert stored_recipe(values).data.flip
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
