@@ -16,6 +16,7 @@ from bootvit.results.lock import every, hold
 from bootvit.results.record import FORMAT_VERSION, Record, check_format, load_record, stored_runs
 
 METADATA_KEY = b"bootvit"
+EARLIER = "earlier."  # opens the key of a factor that a run fixes for itself, but that varies in a run it builds on
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _TRIAL_COLUMNS = {
     **dict.fromkeys(["trial_id", "arm", "stage"], _TEXT),

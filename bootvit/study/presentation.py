@@ -10,6 +10,7 @@ from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, layer
 from bootvit.recipe.schema import Recipe
 from bootvit.study.designs import points
+from bootvit.study.influence import moved_keys
 from bootvit.study.spec import Study
 from bootvit_analysis.layout import Layout
 
@@ -32,7 +33,11 @@ def describe_report(study: Study) -> dict[str, Any]:
     for key in keys:
         if isinstance(key, str) and key not in recipe_keys():
             raise InputError(f"{origin} divides by {key}, which is not a setting. {suggest(key, recipe_keys())}")
-    return {"report": layout.model_dump(exclude_defaults=True), "follows_paper": _follows_paper(study, layout)}
+    return {
+        "report": layout.model_dump(exclude_defaults=True),
+        "follows_paper": _follows_paper(study, layout),
+        "moved_keys": moved_keys(study),
+    }
 
 
 def _follows_paper(study: Study, layout: Layout) -> bool:
