@@ -27,10 +27,16 @@ class Draws(NamedTuple):
         return Draws(*(values[rows] for values in self))
 
 
-def crop_and_flip(images: Tensor, shifts: Tensor, flips: Tensor, padding: int) -> Tensor:
-    """Crops each zero-padded image (count × side × side × 3) at its own (row, column), then mirrors those flagged."""
+def crop_and_flip(images: Tensor, shifts: Tensor, flips: Tensor, padding: int, fill: str = "zeros") -> Tensor:
+    """Crops each padded image (count × side × side × 3) at its own (row, column), then mirrors those flagged."""
     count, side = images.shape[:2]
-    padded, pixels = F.pad(images, (0, 0, *[padding] * 4)), torch.arange(side, device=images.device)
+    pixels = torch.arange(side, device=images.device)
+    if fill == "mirror":
+        beyond = torch.arange(-padding, side + padding, device=images.device)
+        reflected = (side - 1 - (side - 1 - beyond.abs()).abs()).clamp(min=0)
+        padded = images.index_select(1, reflected).index_select(2, reflected)
+    else:
+        padded = F.pad(images, (0, 0, *[padding] * 4))
     rows = shifts[:, :1] + pixels + torch.arange(count, device=images.device)[:, None] * padded.shape[1]
     columns = shifts[:, 1:] + torch.where(flips[:, None], side - 1 - pixels, pixels)
     sources = rows[:, :, None] * padded.shape[2] + columns[:, None, :]
@@ -75,7 +81,7 @@ def augmented(pixels: Tensor, draws: Draws, settings: ImageSettings, preprocess:
         centre = zoom_and_flip(pixels, draws.uniform[:, :4], draws.flips, settings.zoom, centre.shape[1])
     elif padding or settings.flip:
         shifts, flips = send(draws.shifts, pixels.device), send(draws.flips > 0, pixels.device)
-        centre = crop_and_flip(centre, shifts, flips, padding)
+        centre = crop_and_flip(centre, shifts, flips, padding, settings.padding)
     if settings.policy != "none":
         centre = apply_policy(centre, draws.uniform[:, -1], settings)
     images = preprocess.standardised(send(centre, preprocess.mean.device))

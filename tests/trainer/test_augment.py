@@ -22,11 +22,13 @@ def task(settings=None, rank=0, workers=1):
     return Classification(recipe, load_source(recipe.data), torch.device("cpu"), rank, workers)
 
 
-def test_crop_and_flip_matches_torchvision():
+@pytest.mark.parametrize(("fill", "mode"), [("zeros", "constant"), ("mirror", "reflect")])
+def test_crop_and_flip_matches_torchvision(fill, mode):
     torch.manual_seed(0)
     images, shifts, flips = torch.randint(256, (20, 6, 6, 3)).byte(), torch.randint(5, (20, 2)), torch.rand(20) < 0.5
-    for image, shift, flip, ours in zip(images, shifts, flips, crop_and_flip(images, shifts, flips, 2), strict=True):
-        theirs = vision.crop(vision.pad(image.permute(2, 0, 1), 2), *shift.tolist(), 6, 6)
+    cropped = crop_and_flip(images, shifts, flips, 2, fill)
+    for image, shift, flip, ours in zip(images, shifts, flips, cropped, strict=True):
+        theirs = vision.crop(vision.pad(image.permute(2, 0, 1), 2, padding_mode=mode), *shift.tolist(), 6, 6)
         assert torch.equal(ours.permute(2, 0, 1), vision.hflip(theirs) if flip else theirs)
 
 
