@@ -24,6 +24,14 @@ class Source:
     def held_bytes(self) -> int:
         return 0
 
+    def identities(self, positions: np.ndarray) -> np.ndarray:
+        """Digests by which those examples are recognised in another source: a row for each kind of digest."""
+        return self.digests[None, positions]
+
+    def among(self, positions: np.ndarray, identities: np.ndarray) -> np.ndarray:
+        """Marks those of the positions whose examples have one of these identities."""
+        return np.logical_or.reduce(np.isin(self.identities(positions), identities))
+
 
 def some_of(names: Iterable[object], most: int = 3) -> str:
     listed = [str(name) for name in names]

@@ -44,7 +44,9 @@ class ImageSettings(DataSettings):
     augment: Literal["basic", "deit"] = "basic"
     """`deit` changes the defaults of `policy`, `erase`, `mixup`, `cutmix` and `smoothing` to DeiT's."""
     crop: float = Field(0.125, ge=0, le=0.5)
-    """Zero padding before a random crop, as a share of the side: 4 px of 32."""
+    """Padding before a random crop, as a share of the side: 4 px of 32."""
+    padding: Literal["zeros", "mirror"] = "zeros"
+    """What a padded crop shows beyond the image's edge."""
     zoom: float = Field(1.0, gt=0, le=1)
     """Below 1, the least area of a random resized crop, which replaces the padded crop."""
     flip: bool = True
@@ -64,6 +66,9 @@ class ImageSettings(DataSettings):
     repeats: int = Field(1, ge=1, le=64)
     """Repeated augmentation: an epoch keeps its length and shows each of its images this often."""
 
+
+# These say how a source is read. They stay out of a run's name, as the source's fingerprint shows what came of them.
+READING_KEYS = ("image_column", "label_column")
 
 DEIT_AUGMENTATION: dict[str, Any] = {
     "data.policy": "rand",

@@ -9,13 +9,16 @@ from bootvit.training.finished import Finished
 from bootvit.training.trained import Trained
 
 
-def check_unseen(key: str, earlier: Trained | Finished, task: Task) -> None:
+def check_unseen(key: str, earlier: Trained | Finished, task: Task) -> np.ndarray:
+    """Returns the identities of the examples that it was trained on."""
     source, seen = task.source, earlier.trained_on
     if earlier.recipe and earlier.data_fingerprint == source.fingerprint:  # its digests may be of another size
-        seen = source.digests[draw_splits(source, earlier.recipe.data, earlier.recipe.train.seed).positions["train"]]
+        trained = draw_splits(source, earlier.recipe.data, earlier.recipe.train.seed).positions["train"]
+        seen = np.union1d(seen, source.identities(trained))
     for split in task.splits:
-        if count := int(np.isin(source.digests[task.positions[split]], seen).sum()):
+        if count := int(source.among(task.positions[split], seen).sum()):
             raise InputError(
                 f"{key} was trained on {count:,} of this run's {split} {source.noun}s, which would inflate its score. "
                 "Give both runs the same splits and data.val_fraction."
             )
+    return seen.astype(np.int64)
