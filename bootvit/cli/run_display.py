@@ -9,20 +9,13 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from bootvit.results.record import Record
-from bootvit.text import printable
+from bootvit.results.record import GUIDE_ARM, Record
+from bootvit.text import duration, printable
 
 if TYPE_CHECKING:
     from bootvit.run.evaluating import Evaluation
 
 LOG_SECONDS = 15.0  # between lines, where the output is a file and not a terminal
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def figure(score: float) -> str:
@@ -31,7 +24,10 @@ def figure(score: float) -> str:
 
 def _state(record: Record) -> str:
     score = record.latest(record.objective)
-    return f"step {record.step}/{record.steps}" + ("" if score is None else f", {record.objective} {figure(score)}")
+    stage = "guide, " if record.arm == GUIDE_ARM else ""
+    return f"{stage}step {record.step}/{record.steps}" + (
+        "" if score is None else f", {record.objective} {figure(score)}"
+    )
 
 
 @contextmanager
@@ -40,14 +36,15 @@ def run_progress() -> Iterator[Callable[[Record], None]]:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn(), "left")
     shown = console.is_terminal and os.environ.get("RANK", "0") == "0"
     with Progress(*columns, console=console, transient=True, disable=not shown, speed_estimate_period=120) as bar:
-        task, due = bar.add_task("starting", total=None), 0.0
+        task, due, shown_run = bar.add_task("starting", total=None), 0.0, ""
 
         def update(record: Record) -> None:
-            nonlocal due
-            if time.monotonic() < due:
-                return
-            if not due:
+            nonlocal due, shown_run
+            if record.trial_id != shown_run:
                 bar.reset(task, completed=record.step)  # or resumed steps would count as this second's
+                shown_run = record.trial_id
+            elif time.monotonic() < due:
+                return
             bar.update(task, total=record.steps, completed=record.step, description=_state(record))
             if not shown:
                 left = bar.tasks[0].time_remaining
@@ -67,7 +64,8 @@ def print_run(record: Record, out: str) -> None:
         return
     print(f"Run {record.trial_id} {record.status} after {record.step} steps, {duration(record.seconds)}.")
     if record.error:
-        print(f"{record.error}. Try a lower optim.lr, or set optim.clip.")
+        advice = "" if record.steps is None else " Try a lower optim.lr, or set optim.clip."  # None if it never began
+        print(f"{record.error}.{advice}")
     _print_scores(record.scores, "  ")
     print(f"Results: {out.partition('?')[0]}")
 

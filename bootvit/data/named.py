@@ -31,6 +31,15 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "svhn": {"data.flip": False},
     "tiny_imagenet": {"data.val_as_test": True},  # its test labels are not public
 }
+# Training images before a validation split is drawn, and their side.
+EXTENTS = {
+    "cifar10": (50_000, 32),
+    "cifar100": (50_000, 32),
+    "fashion_mnist": (60_000, 28),
+    "svhn": (73_257, 32),
+    "flowers102": (1_020, 500),
+    "tiny_imagenet": (100_000, 64),
+}
 
 
 class DownloadError(InputError):

@@ -22,6 +22,8 @@ class Scratch(Method, name="scratch"):
 
     @classmethod
     def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("train.preset") == "fast":
+            return {}
         return {"optim.clip": 1.0 if given.get("optim.sam") else 0.1}  # the paper clips a ViT alone, and nothing else
 
     def networks(self) -> dict[str, Network]:

@@ -1,21 +1,27 @@
 """Bootstrapping: a ViT copies its agent's block outputs, and the two exchange soft predictions."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
 from bootvit.methods.alone import AgentSettings, agent_defaults, agent_objection
-from bootvit.methods.base import Losses, Method
+from bootvit.methods.base import Losses
+from bootvit.methods.guidance import GuideSettings
+from bootvit.methods.guided import Guidable
 from bootvit.methods.losses import Adaptation, Decay, distillation, fade, feature_distance, own_losses
 from bootvit.models.agent import Agent
 from bootvit.models.base import Network, Output
 from bootvit.models.blueprint import Blueprint
+from bootvit.models.guide_cnn import GuideCnn
 
 
-class JointSettings(AgentSettings):
+class BootstrapSettings(AgentSettings):
     alpha: float = Field(1.0, ge=0)
-    """α, the weight of mutual distillation; 0 turns it off."""
+    """α, the weight of distillation between the two networks; 0 turns it off."""
     beta: float = Field(10.0, ge=0)
     """β, the weight of the feature term; 0 turns it off."""
     temperature: float = Field(4.0, gt=0)
@@ -26,9 +32,20 @@ class JointSettings(AgentSettings):
     """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
 
 
+class JointSettings(GuideSettings, BootstrapSettings):
+    agent: Literal["res-like", "base", "cheap"] = "res-like"  # type: ignore[assignment]
+    """`base` has the ViT's patch stem and no pooling. `cheap`, for `joint` only, is a `guide_cnn`."""
+
+
 def bootstrapping_losses(
-    settings: JointSettings, vit: Output, agent: Output, labels: Tensor, progress: float
+    settings: BootstrapSettings,
+    vit: Output,
+    agent: Output,
+    labels: Tensor,
+    progress: float,
+    distance: Callable[[list[Tensor], list[Tensor]], Tensor] | None = None,
 ) -> Losses:
+    """`distance` compares the blocks of an agent that has not the ViT's shape."""
     losses = {
         "vit_labels": F.cross_entropy(vit.logits, labels),
         "agent_labels": F.cross_entropy(agent.logits, labels),
@@ -39,26 +56,30 @@ def bootstrapping_losses(
         to_agent = distillation(agent.logits, vit.logits, settings.temperature)
         losses["mutual"] = settings.alpha * (to_vit + to_agent)
     if settings.beta:
-        pairs = zip(vit.blocks, agent.blocks, strict=True)
-        distances = torch.stack([feature_distance(*pair, settings.adaptation) for pair in pairs])
-        losses["features"] = settings.beta * fade(settings.decay, progress) * distances.sum()
+        if distance is None:
+            pairs = zip(vit.blocks, agent.blocks, strict=True)
+            total = torch.stack([feature_distance(*pair, settings.adaptation) for pair in pairs]).sum()
+        else:
+            total = distance(vit.blocks, agent.blocks)
+        losses["features"] = settings.beta * fade(settings.decay, progress) * total
     return losses | own_losses(vit)
 
 
-class Joint(Method, name="joint"):
+class Joint(Guidable, name="joint"):
     Settings = JointSettings
     recipe_defaults, objection = staticmethod(agent_defaults), staticmethod(agent_objection)
     shares_weights = False
 
     def __init__(self, settings: JointSettings, blueprint: Blueprint) -> None:
-        super().__init__()
-        self.settings = settings
-        # The ViT is drawn first, so that one seed starts it alike in every arm.
-        self.vit = blueprint.network()
-        twin = self.vit if self.shares_weights else None
-        self.agent = Agent(
-            blueprint.shape(), blueprint.arguments["classes"], settings.agent, settings.agent_dropout, twin
-        )
+        super().__init__(settings, blueprint)
+        image_size, classes = blueprint.arguments["image_size"], blueprint.arguments["classes"]
+        self.agent: Agent | GuideCnn
+        if settings.agent == "cheap":
+            self.agent = GuideCnn(settings.guide_width, image_size, classes)
+        else:
+            twin = self.vit if self.shares_weights else None
+            self.agent = Agent(self.shape, classes, settings.agent, settings.agent_dropout, twin)
+        self.agent_guidance = self.adapted_to(self.agent.block_widths) if isinstance(self.agent, GuideCnn) else None
 
     def networks(self) -> dict[str, Network]:
         return {"": self.vit, "agent_": self.agent}
@@ -69,4 +90,7 @@ class Joint(Method, name="joint"):
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
         (images, labels), settings = batch, self.settings
         vit, agent = self.vit(images, settings.beta > 0), self.run_agent(images, settings.beta > 0)
-        return bootstrapping_losses(settings, vit, agent, labels, progress)
+        losses = bootstrapping_losses(settings, vit, agent, labels, progress, self.agent_guidance)
+        if self.calls_guide():
+            losses["guide_features"] = self.guide_term(vit, self.run_guide(images), progress)
+        return losses

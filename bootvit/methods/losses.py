@@ -31,13 +31,16 @@ def _shorten(grid: Tensor, rows: int, columns: int, adaptation: Adaptation) -> T
     return grid.flatten(1, 2)
 
 
+def on_smaller_grid(first: Tensor, second: Tensor, adaptation: Adaptation) -> tuple[Tensor, Tensor]:
+    """Both grids as batch × tokens × channels, the larger one averaged down to the other."""
+    rows, columns = min(first.shape[1:3], second.shape[1:3], key=math.prod)
+    return _shorten(first, rows, columns, adaptation), _shorten(second, rows, columns, adaptation)
+
+
 def feature_distance(vit: Tensor, agent: Tensor, adaptation: Adaptation) -> Tensor:
     """Mean squared difference of two standardised grids, on the smaller one. The agent gets no gradient."""
-    rows, columns = min(vit.shape[1:3], agent.shape[1:3], key=math.prod)
-    student, teacher = (
-        F.layer_norm(_shorten(grid, rows, columns, adaptation).float(), grid.shape[-1:])
-        for grid in (vit, agent.detach())
-    )
+    grids = on_smaller_grid(vit, agent.detach(), adaptation)
+    student, teacher = (F.layer_norm(grid.float(), grid.shape[-1:]) for grid in grids)
     return F.mse_loss(student, teacher)
 
 

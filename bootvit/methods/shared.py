@@ -8,6 +8,7 @@ from torch.func import functional_call
 
 from bootvit.methods.base import Backward, Losses
 from bootvit.methods.joint import Joint, JointSettings
+from bootvit.models.agent import Agent
 from bootvit.models.base import ClassifierSettings, Output
 from bootvit.models.vit_settings import VitSettings
 
@@ -27,11 +28,14 @@ def align(agent: Tensor, vit: Tensor) -> Tensor:
 class Shared(Joint, name="shared"):
     Settings = SharedSettings
     settings: SharedSettings
+    agent: Agent
     shares_weights = True
     _aliases: dict[str, Tensor] | None = None
 
     @staticmethod
     def objection(settings: Any, model: ClassifierSettings, image_size: int) -> str | None:
+        if settings.agent == "cheap":
+            return "method.agent is cheap, which has no weights that a ViT could share. Use method.name=joint."
         if isinstance(model, VitSettings):
             return None
         return f"method.name is shared, but {model.name} has no attention and MLP that an agent could use. Use joint."

@@ -10,6 +10,7 @@ from torch import Tensor
 from bootvit.errors import InputError, suggest
 from bootvit.models.attention import onto_patches, scores, split_heads
 from bootvit.models.base import MODELS, ClassifierSettings, ModelSettings, Network, Output, Shape, inputs_of
+from bootvit.models.conv import channels_last
 from bootvit.registry import register
 
 TIMM, GIVEN = "timm/", "given"
@@ -36,6 +37,13 @@ class Timm(Network):
         tokens, outputs = self.model.forward_intermediates(images, output_fmt="NLC")
         grid = self.model.patch_embed.dynamic_feat_size(images.shape[2:])
         return Output(self.model.forward_head(tokens), [output.unflatten(1, grid) for output in outputs])
+
+    def with_stages(self, images: Tensor) -> Output:
+        """As `forward` with blocks, but a CNN gives its last four stages. It has none if timm cannot tell them."""
+        if self.is_vit or not hasattr(self.model, "forward_intermediates"):
+            return self(images, True)
+        last, stages = self.model.forward_intermediates(images)
+        return Output(self.model.forward_head(last), [channels_last(stage) for stage in stages[-4:]])
 
     def objection(self, image_size: int, classes: int) -> str | None:
         device, training = next(self.parameters()).device, self.training

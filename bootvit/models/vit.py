@@ -10,6 +10,7 @@ from bootvit.models.attention import ATTENTIONS, Attention, onto_patches, split_
 from bootvit.models.base import Network, Output, inputs_of
 from bootvit.models.chunks import chunks, joined
 from bootvit.models.dropout import drop_path, dropout
+from bootvit.models.local_start import start_locally
 from bootvit.models.vit_settings import VitSettings
 
 
@@ -85,6 +86,8 @@ class Vit(Network):
             self.head_dist = _linear(settings, width, classes)
         spans = settings.shortcut and settings.depth // settings.shortcut
         self.shortcuts = nn.ModuleList(Shortcut(width, self.side) for _ in range(spans))
+        if settings.local_start:
+            start_locally(self, self.side, settings.heads)
 
     def forward(self, images: Tensor, blocks: bool = False) -> Output:
         x, settings = self.patch_embed["proj"](images).flatten(2).mT, self.settings

@@ -6,14 +6,17 @@ from pydantic import Field
 
 from bootvit.models.attention import AttentionKind
 from bootvit.models.base import ClassifierSettings, Network, Shape, tokens_objection
+from bootvit.models.local_start import frequency_count
 from bootvit.registry import register
+
+VIT_FAST = "vit_fast"  # the `fast` preset sizes it
 
 
 class VitSettings(ClassifierSettings):
     depth: int = Field(6, ge=1)
     """Blocks."""
     width: int = Field(288, ge=1)
-    """Channels of a token."""
+    """Channels of a token, or of `guide_cnn`'s first convolution."""
     heads: int = Field(9, ge=1)
     """Attention heads."""
     patch: int = Field(16, ge=1)
@@ -24,6 +27,8 @@ class VitSettings(ClassifierSettings):
     """Stochastic depth of the last block; it rises linearly from 0."""
     patch_init: Literal["default", "normal"] = "default"
     """`normal` starts the patch projection at N(0, 1), as the authors' code does."""
+    local_start: bool = False
+    """Each head starts out reading one neighbouring patch. Only the starting weights change."""
     attention: AttentionKind = "softmax"
     """`entmax` is 1.5-entmax; `xca` is cross-covariance attention, over channels."""
     shortcut: int = Field(0, ge=0)
@@ -45,6 +50,10 @@ class VitSettings(ClassifierSettings):
             return f"model.shortcut is {self.shortcut} and model.depth is {self.depth}. Use a span that divides it."
         if self.distilled and self.pool == "mean":
             return "model.pool is mean, but a distilled model reads its two tokens. Change one of them."
+        if self.local_start and (self.attention == "xca" or not self.positions):
+            return "model.local_start needs model.positions, and attention over tokens. Set it to false."
+        if self.local_start and not frequency_count(self.width, self.heads):
+            return "model.local_start needs 4 channels a head and 8 in all. Raise model.width, or set it to false."
         return tokens_objection(self.shape(image_size), image_size)
 
     def shape(self, image_size: int) -> Shape:
@@ -69,6 +78,7 @@ class _Deit(_Deep):
     deit_start: ClassVar[bool] = True
 
 
+register(VIT_FAST, VitSettings, depth=3, width=48, heads=4, dropout=0.0, pool="mean", local_start=True)
 register("vit_xs", VitSettings, depth=4, width=96, heads=3, dropout=0.0)
 register("vit_s", VitSettings)
 register("vit_b", _Deep, depth=12, width=384, heads=6, dropout=0.0)

@@ -14,9 +14,10 @@ from bootvit.data.settings import SOURCES
 from bootvit.data.sources import is_named
 from bootvit.errors import InputError, suggest
 from bootvit.methods import METHODS
+from bootvit.methods.guidance import AUTO
 from bootvit.models import MODELS
 from bootvit.models.bridge import TIMM, settings_for
-from bootvit.recipe.schema import ARM, LINKS, SECTIONS, OptimSettings, TrainSettings
+from bootvit.recipe.schema import ARM, GUIDE, LINKS, SECTIONS, OptimSettings, TrainSettings
 from bootvit.registry import Registry
 from bootvit.settings import Settings
 from bootvit.tasks import TASKS
@@ -117,6 +118,7 @@ def typed(key: str, value: Any, origin: str) -> Any:
         if known and not (settings_for(value) if key == "model.name" else value in known):
             raise InputError(f"{origin}{key} is {value}, which is unknown. {suggest(value, known)} {plugins.HINT}")
     is_link = key in LINKS and value and not value.startswith((TIMM, ARM)) and "://" not in value
+    is_link = is_link and (key, value) != (GUIDE, AUTO)
     if is_link or (key == "data.source" and not is_named(value)):
         # Workers do not share the working directory.
         return str(Path(value).expanduser().absolute())

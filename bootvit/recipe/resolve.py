@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bootvit.data.settings import SOURCES
+from bootvit.data.sources import load_source
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
+from bootvit.methods.guidance import AUTO
 from bootvit.models.bridge import settings_for
+from bootvit.recipe.guide import guide_recipe
 from bootvit.recipe.keys import check_declared, explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
-from bootvit.recipe.schema import OptimSettings, Recipe, TrainSettings
+from bootvit.recipe.schema import GUIDE, OptimSettings, Recipe, TrainSettings
 from bootvit.registry import CLASSIFICATION
-from bootvit.tasks import TASKS
+from bootvit.settings import Settings
+from bootvit.tasks import TASKS, Classification
+from bootvit.tasks.sizing import LARGEST_IMAGE, Loader, extent_of, fast_sizes
 
 _BUDGETS = ("train.epochs", "train.steps", "train.flops")
 # Arms may share these, whichever models they use. Any other key of another model asks for something that is not there.
@@ -23,13 +29,16 @@ _SIZES = ("depth", "width", "heads", "patch", "dropout", "patch_init")
 
 
 def load_recipe(
-    source: str | Path | Mapping[str, Any] | None = None, overrides: Overrides = (), *last: Layer
+    source: str | Path | Mapping[str, Any] | None = None,
+    overrides: Overrides = (),
+    *last: Layer,
+    load: Loader = load_source,
 ) -> Recipe:
     if isinstance(source, str | Path):
         base = layer(read_yaml(source), f"{source}: ")
     else:
         base = layer(source or {}, "recipe: ")
-    return resolve(base, layer(parse_overrides(overrides), "command line: "), *last)
+    return resolve(base, layer(parse_overrides(overrides), "command line: "), *last, load=load)
 
 
 def _one_budget(values: dict[str, Any], origin: str) -> dict[str, Any]:
@@ -63,11 +72,21 @@ def _merged(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
     return given, origins
 
 
-def resolve(*layers: Layer) -> Recipe:
-    """Later layers win. Keys of other methods and sources are checked and then dropped, so arms can share a recipe."""
+def resolve(*layers: Layer, load: Loader = load_source) -> Recipe:
+    """Later layers win. Keys of other methods and sources are checked and then dropped, so arms can share a recipe.
+
+    `load` opens the data, by which the `fast` preset sizes a run.
+    """
     given, origins = _merged(layers)
     task = TASKS[_task_name(given, origins)]
-    return _checked(_one_budget(task.recipe_defaults(given), "") | given, origins)
+    values = _over(task.recipe_defaults(given), given)
+    if values.get("train.preset") == "fast":
+        if not issubclass(task, Classification):
+            raise _blamed(f"train.preset is fast, which serves classifiers and not {task.name}. Remove it.", origins)
+        owner = SOURCES.get(values["data.source"], task.Data)
+        data = _section("data", owner, {"data.image_size": LARGEST_IMAGE} | values, origins)
+        values = _over(fast_sizes(values, extent_of(data, load)), values)
+    return _checked(values, origins)
 
 
 def stored_recipe(values: Mapping[str, Any], origin: str = "") -> Recipe:
@@ -75,33 +94,40 @@ def stored_recipe(values: Mapping[str, Any], origin: str = "") -> Recipe:
     return _checked(*_merged([Layer(origin, values)]))
 
 
-def _checked(given: Mapping[str, Any], origins: Mapping[str, str]) -> Recipe:
-    task = TASKS[_task_name(given, origins)]
-    given = {**given, "task.name": task.name}
+def _over(defaults: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the budgets among the defaults, the one that came last counts."""
+    budgets = [key for key, value in defaults.items() if key in _BUDGETS and value is not None]
+    return _one_budget({key: value for key, value in defaults.items() if key not in budgets[:-1]}, "") | dict(values)
+
+
+def _blamed(objection: str, origins: Mapping[str, str]) -> InputError:
+    named = (origins[key] for key in re.findall(r"\w+\.\w+", objection) if key in origins)
+    return InputError(next(named, "") + objection)
+
+
+def _section(name: str, owner: type[Settings], values: Mapping[str, Any], origins: Mapping[str, str]) -> Any:
+    check_declared(name, owner)
+    try:
+        return owner(**{field: values[key] for field in owner.model_fields if (key := f"{name}.{field}") in values})
+    except ValidationError as error:
+        raise _blamed(str(explain(error, name)), origins) from None
+
+
+def _checked(values: Mapping[str, Any], origins: Mapping[str, str]) -> Recipe:
+    task = TASKS[_task_name(values, origins)]
+    values = {**values, "task.name": task.name}
     owners: dict[str, Any] = {
         "task": task.Settings,
-        "data": SOURCES.get(given["data.source"], task.Data),
-        "model": settings_for(given["model.name"]),
-        "method": METHODS[given["method.name"]].Settings,
+        "data": SOURCES.get(values["data.source"], task.Data),
+        "model": settings_for(values["model.name"]),
+        "method": METHODS[values["method.name"]].Settings,
         "optim": OptimSettings,
         "train": TrainSettings,
     }
-
-    def blamed(objection: str) -> InputError:
-        named = (origins[key] for key in re.findall(r"\w+\.\w+", objection) if key in origins)
-        return InputError(next(named, "") + objection)
-
-    sections = {}
-    for name, owner in owners.items():
-        check_declared(name, owner)
-        try:
-            sections[name] = owner(**{k: given[key] for k in owner.model_fields if (key := f"{name}.{k}") in given})
-        except ValidationError as error:
-            raise blamed(str(explain(error, name))) from None
-    recipe = Recipe(**sections)
-    if objection := _objection(recipe, given) or task.objection(recipe):
-        raise blamed(objection)
-    return recipe
+    recipe = Recipe(**{name: _section(name, owner, values, origins) for name, owner in owners.items()})
+    if objection := _objection(recipe, values) or task.objection(recipe):
+        raise _blamed(objection, origins)
+    return replace(recipe, earlier={GUIDE: guide_recipe(recipe)}) if recipe.guide() == AUTO else recipe
 
 
 def _objection(recipe: Recipe, given: Mapping[str, Any]) -> str | None:

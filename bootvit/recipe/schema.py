@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from bootvit.data.settings import READING_KEYS
 from bootvit.methods import METHODS
+from bootvit.methods.guidance import AUTO, GuideSettings
 from bootvit.models.bridge import TIMM
 from bootvit.plugins import code_digests
 from bootvit.results.record import PLACEMENT
@@ -16,17 +18,20 @@ from bootvit.settings import Settings
 from bootvit.tasks import TASKS
 
 SECTIONS = ("data", "model", "method", "optim", "train", "task")
-LINKS = ("model.init", "method.teacher")  # keys that name a trained network
+GUIDE = "method.guide"
+LINKS = ("model.init", "method.teacher", GUIDE)  # keys that name a trained network
 ARM = "arm:"
 
 
 class OptimSettings(Settings):
-    name: Literal["adamw", "sgd"] = "adamw"
-    """SGD has momentum 0.9."""
+    name: Literal["adamw", "sgd", "muon"] = "adamw"
+    """`muon` steps the hidden layers' matrices, and leaves the rest to AdamW. It and SGD have momentum 0.9."""
     lr: float = Field(1e-3, gt=0)
-    """Peak learning rate; it falls to zero along a cosine."""
+    """Peak learning rate."""
+    schedule: Literal["cosine", "linear"] = "cosine"
+    """How the rate falls to zero after the warm-up."""
     weight_decay: float = Field(0.05, ge=0)
-    """Decoupled under AdamW."""
+    """Decoupled under AdamW and Muon."""
     decay_all: bool = True
     """False spares biases, norms, tokens and position tables."""
     layer_decay: float = Field(1.0, gt=0, le=1)
@@ -42,12 +47,14 @@ class OptimSettings(Settings):
 
 
 class TrainSettings(Settings):
+    preset: Literal["paper", "fast"] = "paper"
+    """The values that every other key overrides. Left out, it is `fast` on one's own images with no model named."""
     epochs: int | None = Field(240, ge=1)
     """Budget in passes over the training images."""
     steps: int | None = Field(None, ge=1)
     """Budget in optimiser steps; replaces `epochs`."""
     flops: float | None = Field(None, gt=0)
-    """Budget in training FLOPs, less what the teacher and the starting weights took; replaces `epochs`."""
+    """Budget in training FLOPs, less what a guide, a teacher and the starting weights took; replaces `epochs`."""
     share: float = Field(1.0, gt=0, le=1)
     """Share of the budget to use, for a stage that another run builds on."""
     batch_size: int = Field(64, ge=1)
@@ -86,7 +93,8 @@ class Recipe:
     method: Any
     optim: OptimSettings
     train: TrainSettings
-    earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the arms that a study's run builds on
+    earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the `auto` guide and a study's arms
+    is_guide: bool = False  # trained only as another run's `auto` guide, and kept apart from the results
 
     def sections(self) -> dict[str, Settings]:
         return {name: getattr(self, name) for name in SECTIONS}
@@ -102,7 +110,16 @@ class Recipe:
     def links(self) -> dict[str, str]:
         """The keys that name a run or a folder. A run is named by what they hold, and not by where it lies."""
         values = {"model.init": self.model.init, "method.teacher": getattr(self.method, "teacher", None)}
+        if self.guide() != AUTO:  # which follows from this recipe's own keys
+            values[GUIDE] = self.guide()
         return {key: value for key, value in values.items() if value and not value.startswith(TIMM)}
+
+    def guide(self) -> str | None:
+        return self.method.guide if isinstance(self.method, GuideSettings) else None
+
+    def own_guide(self) -> "Recipe | None":
+        """What `method.guide=auto` trains first."""
+        return self.earlier.get(GUIDE) if self.guide() == AUTO else None
 
     def stages(self) -> dict[str, str]:
         """By key, the arm that a link names."""
@@ -110,7 +127,9 @@ class Recipe:
 
     def essentials(self) -> dict[str, Any]:
         """The keys that affect the result. Those at their default are left out, so that new keys rename no run."""
-        places = PLACEMENT | {"data.source", "data.image_column", "data.label_column", *self.links()}
+        reading = (f"data.{key}" for key in ("source", *READING_KEYS))
+        # A preset acts only through the other keys.
+        places = PLACEMENT | {"train.preset", *reading, *self.links()}
         return {
             f"{name}.{key}": value
             for name, section in self.sections().items()
@@ -122,5 +141,7 @@ class Recipe:
     def run_id(self, data_fingerprint: str, contents: Mapping[str, str] | None = None) -> str:
         """`contents` names what each link, or a model given in Python, holds."""
         named = self.essentials() | code_digests(self.parts()) | dict(contents or {})
+        if self.is_guide:
+            named["role"] = "guide"
         text = json.dumps([named, data_fingerprint], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -14,6 +14,7 @@ from bootvit.results.folder import Folder
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
+GUIDE_ARM = "guide"  # in the record of a guide that `method.guide=auto` trained
 # Recipe keys that decide where a run trains and what is logged, never what it learns.
 PLACEMENT = frozenset(
     {"data.memory_gib", "train.workers", "train.device", "train.compile"}
@@ -91,10 +92,10 @@ def run_folder(out: Folder, trial_id: str) -> Folder:
 
 
 def load_record(out: Folder, trial_id: str) -> Record | None:
-    return _read_record(run_folder(out, trial_id))
+    return read_record(run_folder(out, trial_id))
 
 
-def _read_record(folder: Folder) -> Record | None:
+def read_record(folder: Folder) -> Record | None:
     stored = read_json(folder, "record.json")
     try:
         return None if stored is None else Record.model_validate(stored)
@@ -110,7 +111,7 @@ def find_run(place: str | Path) -> tuple[Folder, Record]:
     """The one completed run in an output, or the run whose own folder this is."""
     out = Folder.at(place)
     folders = [out] if out.read("record.json") else [run_folder(out, name) for name in stored_runs(out)]
-    found = [(folder, record) for folder in folders if (record := _read_record(folder))]
+    found = [(folder, record) for folder in folders if (record := read_record(folder))]
     if not found:
         raise InputError(f"{out} holds no run. Name the --out of `bootvit train`, or a folder in a study's runs/.")
     completed = sorted((pair for pair in found if pair[1].status == "completed"), key=lambda pair: -pair[1].queued)

@@ -4,10 +4,11 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -16,6 +17,7 @@ from torch import nn
 from bootvit.data import sources
 from bootvit.data.base import Source
 from bootvit.data.images import ImageSet
+from bootvit.data.settings import DataSettings
 from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.models import bridge
@@ -24,17 +26,16 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.inspection import INSPECTION
-from bootvit.results.record import STUDY_FILE, Record, describe_error, load_record, record_failure, run_folder
+from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder
 from bootvit.results.tables import open_output
 from bootvit.run.announcing import announce
+from bootvit.run.fitting import Fitting
 from bootvit.run.inspecting import inspect_run
 from bootvit.tasks.base import check_data
 from bootvit.training.board import check_board
 from bootvit.training.finished import load_run
 from bootvit.training.hardware import choose_device
-from bootvit.training.interruption import interruption
-from bootvit.training.learner import Learner
-from bootvit.training.loop import fit, new_record
+from bootvit.training.loop import new_record
 from bootvit.training.team import Team
 from bootvit.training.trained import as_trained, link_content
 from bootvit.training.weights import as_bytes
@@ -56,9 +57,15 @@ def train(
     `recipe` is a YAML file or a mapping, and `overrides` a mapping or `key=value` strings.
     `data` is a Dataset, of (image, label) pairs for a classifier, or a mapping from train, val and test to one each.
     `model` is a timm model, which holds the trained weights afterwards.
-    `progress` is called with the record after each step.
+    `progress` is called with the record after each step, and first with the guide's, whose `arm` is `guide`.
     """
-    settings, folder = load_recipe(recipe, overrides, _given(data, model)), Folder.at(out)
+    folder, load = Folder.at(out), partial(sources.load_source, datasets=data)
+
+    def look_at(settings: DataSettings) -> Source:
+        sources.check_outside(settings, folder.root)
+        return load(settings)
+
+    settings = load_recipe(recipe, overrides, _given(data, model), load=look_at)
     check_board(settings.train, folder)
     sources.check_outside(settings.data, folder.root)
     contents = {key: link_content(key, link) for key, link in settings.links().items()}
@@ -67,7 +74,7 @@ def train(
             raise InputError("method.name is agent, which would leave the given model untrained. Use joint or scratch.")
         weights = as_bytes({name: tensor.clone() for name, tensor in model.state_dict().items()}, {})
         contents["model"] = hashlib.sha256(repr(model).encode() + weights).hexdigest()
-    source = sources.load_source(settings.data, data)
+    source = load(settings.data)
     record = new_record(settings, source.fingerprint, contents)
     with ExitStack() as stack:
         team = stack.enter_context(_team(settings))
@@ -80,7 +87,10 @@ def train(
             stack.enter_context(tables.kept_fresh())
             tables.follow(record.trial_id)
         stored = team.from_leader(load_record(folder, record.trial_id))
-        record = stored if stored and stored.finished else _fit(settings, source, model, record, folder, team, progress)
+        if stored and stored.finished:
+            record = stored
+        else:
+            record = Fitting(source, team, progress).run(settings, model, record, folder)
         if record.status == "completed":
             own = run_folder(folder, record.trial_id)
             if team.leads and settings.train.report:
@@ -103,37 +113,6 @@ def _given(data: Any, model: Any) -> Layer:
         if size := getattr(getattr(model, "patch_embed", None), "img_size", None):
             values["data.image_size"] = size[0]
     return Layer("", values)
-
-
-def _fit(
-    recipe: Recipe,
-    source: Source,
-    model: nn.Module | None,
-    record: Record,
-    out: Folder,
-    team: Team,
-    progress: Callable[[Record], None] | None,
-) -> Record:
-    device = choose_device(recipe.train)
-    with torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad():
-        learner = Learner(recipe, source, team, model=model)
-        with interruption() as interrupted:
-
-            def watch(current: Record) -> Literal["pause"] | None:
-                if progress and team.leads:
-                    progress(current)
-                return "pause" if interrupted.is_set() else None
-
-            try:
-                record = fit(learner, record, out, watch)
-            except Exception as error:
-                if team.leads:
-                    with suppress(OSError):
-                        record_failure(out, record, describe_error(error))
-                raise
-    if record.status == "running":
-        raise KeyboardInterrupt
-    return record
 
 
 def _report(recipe: Recipe, source: Source, model: nn.Module | None, record: Record, out: Folder) -> None:

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from bootvit.errors import InputError
-from bootvit.methods.joint import JointSettings, bootstrapping_losses
+from bootvit.methods.joint import BootstrapSettings, bootstrapping_losses
 from bootvit.models.agent import Agent
 from bootvit.models.bridge import Timm, shape_of
 from bootvit.recipe.keys import explain
@@ -18,7 +18,7 @@ class Bootstrap(nn.Module):
     def __init__(self, vit: Any, **settings: Any) -> None:
         super().__init__()
         try:
-            self.settings = JointSettings(**settings)
+            self.settings = BootstrapSettings(**settings)
         except ValidationError as error:
             raise explain(error, "") from None
         if (shape := shape_of(vit)) is None:

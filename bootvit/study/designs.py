@@ -13,6 +13,7 @@ from optuna.samplers import BaseSampler, QMCSampler
 from scipy.stats import qmc
 
 from bootvit.recipe.schema import Recipe
+from bootvit.results.record import GUIDE_ARM
 from bootvit.study.space import Space
 from bootvit.study.spec import Point, Study
 
@@ -28,7 +29,8 @@ class Run:
 
     def earlier(self) -> dict[str, "Run"]:
         """By key, the runs that must finish first."""
-        return {key: Run(self.recipe.earlier[key], arm, self.stage) for key, arm in self.recipe.stages().items()}
+        arms = self.recipe.stages()
+        return {key: Run(recipe, arms.get(key, GUIDE_ARM), self.stage) for key, recipe in self.recipe.earlier.items()}
 
     def with_earlier(self) -> Iterator["Run"]:
         for run in self.earlier().values():

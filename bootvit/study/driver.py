@@ -20,7 +20,6 @@ from bootvit.study.connection import connect
 from bootvit.study.designs import Run
 from bootvit.study.journal import write_journal
 from bootvit.study.ledger import Ledger
-from bootvit.study.naming import Contents
 from bootvit.study.queue import Queue
 from bootvit.study.spec import load_study
 from bootvit.study.tpe import most_runs, tpe_runs
@@ -47,8 +46,10 @@ def run_study(
     `study` is a shipped study's name, a YAML file or a mapping. With no `address` it starts a private Ray.
     `progress` is called about once a second, from another thread.
     """
-    started, spec, folder, contents = time.monotonic(), load_study(study, overrides), Folder.at(out), Contents()
-    runs = check_study(spec, contents)
+    started, spec, folder = time.monotonic(), load_study(study, overrides), Folder.at(out)
+    contents = spec.contents
+    # A guide is no result, and trains only when a run needs it.
+    runs = [run for run in check_study(spec, contents) if not run.recipe.is_guide]
     for recipe in {(run.recipe.data.source, run.recipe.train.tensorboard): run.recipe for run in runs}.values():
         check_outside(recipe.data, folder.root)
         check_board(recipe.train, folder)
@@ -67,6 +68,7 @@ def run_study(
         with ExitStack() as stack:
             ledger.save()
             stack.enter_context(tables.kept_fresh())
+            stack.enter_context(ledger.guides.kept_fresh())
             stack.callback(write_journal, ledger)
             stack.enter_context(every(lambda: JOURNAL_SECONDS, lambda: write_journal(ledger)))
             if progress:

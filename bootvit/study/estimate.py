@@ -14,7 +14,7 @@ from bootvit.recipe.layers import Overrides
 from bootvit.recipe.schema import Recipe
 from bootvit.study.checks import check_study
 from bootvit.study.designs import planned_runs
-from bootvit.study.naming import Contents
+from bootvit.study.influence import moved_keys
 from bootvit.study.spec import Study, load_study
 from bootvit.study.tpe import most_runs
 from bootvit.training.hardware import choose_device, environment
@@ -38,14 +38,16 @@ class Plan:
     seconds: float | None  # None where nothing could be timed
     arms: dict[str, ArmPlan]
     basis: str
+    moved_keys: dict[str, dict[str, list[str]]]  # by arm and factor, the other keys whose defaults follow it
 
 
 def _shape(recipe: Recipe) -> tuple[Any, ...]:
     """What a step's cost depends on. Loss weights and rates are only values."""
     model = tuple(value > 0 if isinstance(value, float) else value for _, value in recipe.model)
-    method = recipe.method.name, getattr(recipe.method, "agent", None), getattr(recipe.method, "teacher", None)
+    method = tuple(getattr(recipe.method, key, None) for key in ("name", "agent", "teacher", "guide", "guide_width"))
+    optim = recipe.optim.name, recipe.optim.sam > 0
     data = recipe.task, reading(recipe.data), getattr(recipe.data, "policy", None)
-    return model, method, data, recipe.optim.sam > 0, recipe.train.batch_size, recipe.train.precision
+    return model, method, data, optim, recipe.train.batch_size, recipe.train.precision
 
 
 def _place_name(recipe: Recipe) -> str:
@@ -64,7 +66,7 @@ def _distinct(study: Study) -> list[tuple[str, Recipe]]:
 def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Plan:
     """Validates every setting, counts the runs, and times a few steps of each network shape on this machine."""
     spec = load_study(study, overrides)
-    runs, contents = _distinct(spec), Contents()
+    runs, contents = _distinct(spec), spec.contents
     paces: dict[tuple[Any, ...], Pace] = {}
     threads = torch.get_num_threads()
     try:
@@ -89,8 +91,9 @@ def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Pl
             arms[arm].seconds += statistics.fmean(pace.run_seconds(recipe, source) for pace in stand_ins)
             arms[arm].memory = max(arms[arm].memory, *(pace.memory for pace in stand_ins))
     if spec.settings.design == "tpe":
-        for arm, entry in arms.items():
-            most = most_runs(spec, arm)
+        for arm in arms.keys() & spec.declared_arms.keys():  # guides stay as the stand-in settings need them
+            entry, most = arms[arm], most_runs(spec, arm)
             entry.runs, entry.seconds = most, entry.seconds * most / max(1, entry.runs)
     seconds = sum(arm.seconds for arm in arms.values()) if paces else None
-    return Plan(spec.name, spec.settings.design, sum(arm.runs for arm in arms.values()), seconds, arms, basis)
+    total = sum(entry.runs for arm, entry in arms.items() if arm in spec.declared_arms)
+    return Plan(spec.name, spec.settings.design, total, seconds, arms, basis, moved_keys(spec))

@@ -5,17 +5,20 @@ from typing import Any
 
 from bootvit.errors import InputError
 from bootvit.plugins import code_digests
+from bootvit.recipe.schema import Recipe
 from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
-from bootvit.results.tables import Tables
+from bootvit.results.tables import EARLIER, Tables
 from bootvit.study.naming import Contents
 from bootvit.study.presentation import describe_report
 from bootvit.study.space import describe
 from bootvit.study.spec import Point, Study
+from bootvit.training.guides import guides_folder
 
 
 class Ledger:
     def __init__(self, study: Study, tables: Tables, contents: Contents) -> None:
         self.study, self.tables, self.contents = study, tables, contents
+        self.guides = Tables(guides_folder(tables.out))
         self.failed: dict[str, str] = {}  # in this command; earlier failures get another try
         stored = read_json(tables.out, STUDY_FILE)
         if tables.records:
@@ -43,9 +46,15 @@ class Ledger:
         self.tables.out.write(STUDY_FILE, json.dumps(content, indent=1).encode())
         self.tables.describe(described)
 
+    def tables_of(self, recipe: Recipe) -> Tables:
+        return self.guides if recipe.is_guide else self.tables
+
+    def record(self, trial_id: str) -> Record | None:
+        return self.tables.records.get(trial_id) or self.guides.records.get(trial_id)
+
     def settled(self, trial_id: str) -> Record | None:
         """The run's record, once nothing more will come of it in this command."""
-        record = self.tables.records.get(trial_id)
+        record = self.record(trial_id)
         return record if record and (record.finished or trial_id in self.failed) else None
 
     def _check_extends(self, stored: dict[str, Any] | None) -> None:
@@ -78,7 +87,9 @@ class Ledger:
         """Why this study would not give a stored run the same name."""
         config, space = record.config, self.study.space
         point = {
-            key: config[key] for key, factor in space.items() if config.get(key) is not None or None in factor.levels()
+            key: value
+            for key, factor in space.items()
+            if (value := config.get(EARLIER + key, config.get(key))) is not None or None in factor.levels()
         }
         recipe = self.study.recipe(record.arm, point, config["train.seed"])
         if self.contents.run_id(recipe) == record.trial_id:

@@ -3,6 +3,7 @@
 from functools import cache
 
 from bootvit.data.base import Source
+from bootvit.data.settings import DataSettings
 from bootvit.data.sources import load_source, reading
 from bootvit.recipe.schema import Recipe
 from bootvit.training.trained import link_content
@@ -15,10 +16,13 @@ class Contents:
         self._sources: dict[tuple[object, ...], Source] = {}
         self._link = cache(link_content)
 
-    def source(self, recipe: Recipe) -> Source:
-        if (key := reading(recipe.data)) not in self._sources:
-            self._sources[key] = load_source(recipe.data)
+    def load(self, settings: DataSettings) -> Source:
+        if (key := reading(settings)) not in self._sources:
+            self._sources[key] = load_source(settings)
         return self._sources[key]
+
+    def source(self, recipe: Recipe) -> Source:
+        return self.load(recipe.data)
 
     def links(self, recipe: Recipe) -> dict[str, str]:
         return {

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bootvit.results.record import Record, load_record, record_failure
 from bootvit.study.designs import Run
 from bootvit.study.halving import Rungs
+from bootvit.study.influence import inherited
 from bootvit.study.ledger import Ledger
 from bootvit.training.loop import new_record
 
@@ -42,7 +43,8 @@ class Queue:
         """False for a run that has trained already, in this arm or another."""
         if self.first_arm.setdefault(trial_id, run.arm) != run.arm:
             others = self.ledger.other_arms.setdefault(trial_id, [])
-            others += [run.arm] * (run.arm not in others)
+            if run.arm not in others:
+                others.append(run.arm)
         return trial_id not in self.active and not self.ledger.settled(trial_id)
 
     def take(self) -> str | None:
@@ -61,7 +63,7 @@ class Queue:
         if self.is_wanted(run, trial_id := self.ledger.contents.run_id(run.recipe)):
             self.active[trial_id] = run
             self._waiting[trial_id] = [self._admit(earlier) for earlier in run.earlier().values()]
-            self.tables.follow(trial_id)
+            self.ledger.tables_of(run.recipe).follow(trial_id)
             self._release(trial_id)
         return trial_id
 
@@ -69,8 +71,8 @@ class Queue:
         """Lets a run go once those that it builds on have ended."""
         if trial_id not in self._waiting or any(other in self.active for other in self._waiting[trial_id]):
             return
-        earlier = [self.tables.records[other] for other in self._waiting.pop(trial_id)]
-        if broken := next((record for record in earlier if record.status != "completed"), None):
+        earlier = [self.ledger.record(other) for other in self._waiting.pop(trial_id)]
+        if broken := next((record for record in earlier if record and record.status != "completed"), None):
             self.ended(trial_id, f"It builds on run {broken.trial_id} of arm {broken.arm}, which {broken.status}.")
         else:
             self._started.append(trial_id)
@@ -79,11 +81,15 @@ class Queue:
     def blank_record(self, trial_id: str) -> Record:
         run, contents = self.active[trial_id], self.ledger.contents
         fingerprint, links = contents.source(run.recipe).fingerprint, contents.links(run.recipe)
-        return new_record(run.recipe, fingerprint, links, arm=self.first_arm[trial_id], stage=run.stage)
+        record = new_record(run.recipe, fingerprint, links, arm=self.first_arm[trial_id], stage=run.stage)
+        if not run.recipe.is_guide:
+            record.config |= inherited(self.ledger.study, run.arm, run.recipe)
+        return record
 
     def ended(self, trial_id: str, failure: str | None = None, death: str = "it left no result") -> None:
         """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again."""
-        record = self.tables.read(trial_id)
+        tables = self.ledger.tables_of(self.active[trial_id].recipe)
+        record = tables.read(trial_id)
         if not failure and not (record and record.finished):
             # Pre-emption is not the run's fault, so only deaths without progress count against it.
             self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
@@ -92,13 +98,14 @@ class Queue:
                 return
             failure = f"Its worker died {ATTEMPTS} times, perhaps out of memory: {death}"
         if failure:
-            record = record_failure(self.tables.out, self.blank_record(trial_id), failure)
+            record = record_failure(tables.out, self.blank_record(trial_id), failure)
         assert record is not None
         del self.active[trial_id]
-        self.tables.unfollow(trial_id)
-        self.rungs.add(record)
+        tables.unfollow(trial_id)
+        if tables is self.tables:
+            self.rungs.add(record)
         if record.status == "failed":
-            self.tables.read(trial_id)
+            tables.read(trial_id)
             self.ledger.failed[trial_id] = record.error or ""
             self._check_failures(record.error or "")
         for other in [other for other, needs in self._waiting.items() if trial_id in needs]:

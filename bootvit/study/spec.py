@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from bootvit.recipe.resolve import resolve
 from bootvit.recipe.schema import ARM, Recipe
 from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
+from bootvit.study.naming import Contents
 from bootvit.study.shipped import shipped_studies
 from bootvit.study.space import Range, Space, parse_space
 
@@ -54,12 +55,14 @@ class Study:
     overrides: Layer
     fixed_factors: Space  # those that the command line took out of the space
     report: dict[str, Any]
+    contents: Contents = field(default_factory=Contents, compare=False)  # so that each source is looked at once
 
     def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
         """Later wins: recipe, space, arm, command line. An `arm:` link is that arm at the same point and seed."""
         layers = [self.base, Layer(f"{self.origin}space.", point), self.declared_arms[arm], self.overrides]
-        recipe = resolve(*layers, Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed}))
-        earlier = {}
+        seeds = Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed})
+        recipe = resolve(*layers, seeds, load=self.contents.load)
+        earlier = dict(recipe.earlier)
         for key, name in recipe.stages().items():
             where = f"{self.origin}{key} is {ARM}{name} in arm {arm}"
             if name not in self.declared_arms:

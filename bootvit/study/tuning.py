@@ -62,10 +62,14 @@ class _Dispatcher(Searcher):
             # Not finished while runs fly: one may be lost and come back.
             return Searcher.FINISHED if self.queue.exhausted else None
         queue, record = self.queue, self.queue.blank_record(trial_id)
-        study, recipe, out = queue.ledger.study, queue.active[trial_id].recipe, queue.tables.out
-        may_stop = study.settings.early_stopping and record.arm not in study.stages()  # others need its weights
+        ledger, recipe = queue.ledger, queue.active[trial_id].recipe
+        is_needed = recipe.is_guide or record.arm in ledger.study.stages()  # by others, for its weights
+        may_stop, out = ledger.study.settings.early_stopping and not is_needed, ledger.tables_of(recipe).out
         cutoffs, tag = queue.rungs.cutoffs(record) if may_stop else {}, 1 + secrets.randbelow(2**22)
-        stages = {key: run_folder(out, queue.ledger.contents.run_id(other)) for key, other in recipe.earlier.items()}
+        stages = {
+            key: run_folder(ledger.tables_of(other).out, ledger.contents.run_id(other))
+            for key, other in recipe.earlier.items()
+        }
         job = Job(recipe.flat(), stages, record, out, self.scratch, self.plugins, self.placement, cutoffs, tag)
         self.flying[tune_id] = job
         return {"job": job}

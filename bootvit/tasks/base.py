@@ -98,6 +98,7 @@ class Task:
     def __init__(self, recipe: "Recipe", source: Any, device: torch.device, rank: int = 0, workers: int = 1) -> None:
         self.recipe, self.source, self.device, self.rank, self.workers = recipe, source, device, rank, workers
         self._told: set[str] = set()
+        self.inherited = np.empty(0, np.int64)  # digests of what the runs that it builds on were trained on
 
     def prepared(self, example: Any, random: np.random.Generator | None) -> Any:
         """An example as it goes into a batch. `random` is for augmentation, and None when scoring."""
@@ -129,8 +130,8 @@ class Task:
         return check_data(self.recipe, self.source, self.workers)
 
     def trained_on(self) -> Tensor:
-        """A digest of each training example, by which it is recognised later."""
-        return torch.from_numpy(self.source.digests[self.positions["train"]])
+        """Digests of the examples that this run, or one that it builds on, was trained on."""
+        return torch.from_numpy(np.union1d(self.source.identities(self.positions["train"]), self.inherited))
 
     def _cut(self, first_step: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each step's places in the epoch, and this worker's part of them."""

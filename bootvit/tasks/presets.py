@@ -1,4 +1,4 @@
-"""A classifier's defaults."""
+"""A classifier's defaults: a preset, and what a method, a model or a data source must have otherwise."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,27 +8,87 @@ from bootvit.data.settings import DEIT_AUGMENTATION, SOURCES, ImageSettings
 from bootvit.data.sources import is_published
 from bootvit.methods import METHODS
 from bootvit.models.bridge import settings_for
+from bootvit.models.vit_settings import VIT_FAST
 
-# For one's own images, unless a model is named: the paper's recipe would take days on a CPU.
-COMPACT = {"model.name": "vit_xs", "data.image_size": 64, "optim.lr": 2e-3, "optim.warmup": 0.1, "train.epochs": 100}
+PAPER: dict[str, Any] = {
+    "train.preset": "paper",
+    "data.source": "digits",
+    "data.image_size": 224,
+    "data.crop": 0.125,
+    "model.name": "vit_s",
+    "method.name": "joint",
+    "optim.name": "adamw",
+    "optim.lr": 1e-3,
+    "optim.schedule": "cosine",
+    "optim.warmup": 0.0,
+    "optim.weight_decay": 0.05,
+    "train.epochs": 240,
+    "train.batch_size": 64,
+}
+
+# The sizes, the image and the budget follow from the data: see sizing.py.
+FAST: dict[str, Any] = {
+    "train.preset": "fast",
+    "data.source": "digits",
+    "data.crop": 0.125,
+    "data.padding": "mirror",
+    "data.smoothing": 0.2,
+    "model.name": VIT_FAST,
+    "method.name": "guided",
+    "method.beta": 6.0,
+    "method.adaptation": "pool2d",
+    "method.guide_share": 0.33,
+    "method.guide_lr": 2e-2,
+    "method.guide_weight_decay": 0.3,
+    "optim.name": "muon",
+    "optim.lr": 1.5e-2,
+    "optim.schedule": "linear",
+    "optim.warmup": 0.1,
+    "optim.weight_decay": 0.2,
+    "optim.decay_all": False,
+    "train.validations": 10,
+}
+
+PRESETS = {"paper": PAPER, "fast": FAST}
 
 
-def _source_defaults(source: str, names_model: bool) -> dict[str, Any]:
-    if is_published(source) and source not in SOURCES:
+def _is_own(source: str) -> bool:
+    return source in SOURCES or not is_published(source)
+
+
+def _preset_name(given: Mapping[str, Any]) -> str:
+    """On one's own images the paper's recipe would take days of a CPU, so it needs asking for."""
+    if "train.preset" in given:
+        return given["train.preset"]
+    of_method = METHODS[given.get("method.name", PAPER["method.name"])].recipe_defaults(given)
+    names_model = "model.name" in given or "model.name" in of_method
+    return "fast" if _is_own(given.get("data.source", PAPER["data.source"])) and not names_model else "paper"
+
+
+def _source_defaults(source: str) -> dict[str, Any]:
+    if not _is_own(source):
         return named.DEFAULTS.get(source, {})
     usual, own = ImageSettings.model_fields, SOURCES.get(source, ImageSettings).model_fields
     declared = {f"data.{key}": own[key].default for key in usual if own[key].default != usual[key].default}
     # A mirror image of text, an arrow or a left hand belongs to another class.
-    return {"data.flip": False} | ({} if names_model else COMPACT) | declared
+    return {"data.flip": False} | declared
 
 
 def classifier_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    """What the method, the model, the source and the augmentation change, each over the one before."""
-    names = {"data.source": "digits", "model.name": "vit_s", "method.name": "joint"}
-    chosen = METHODS[given.get("method.name", "joint")].recipe_defaults(given) | dict(given)
-    of_source = _source_defaults(given.get("data.source", "digits"), "model.name" in chosen)
-    model: Any = settings_for((names | of_source | chosen)["model.name"])
-    later = model.recipe_defaults() | of_source | (DEIT_AUGMENTATION if given.get("data.augment") == "deit" else {})
-    defaults = names | METHODS[(names | later | dict(given))["method.name"]].recipe_defaults(given) | later
-    size = (defaults | dict(given)).get("data.image_size", ImageSettings.model_fields["image_size"].default)
-    return {"model.patch": model.default_patch(size)} | defaults
+    """The preset, then what the method, the model, the source and the augmentation change, in that order."""
+    preset = PRESETS[_preset_name(given)]
+    given = {**given, "train.preset": preset["train.preset"]}
+
+    def chosen(key: str, changes: Mapping[str, Any]) -> Any:
+        return given.get(key, changes.get(key, preset[key]))
+
+    # A method may name its model, and a model its method.
+    model: Any = settings_for(chosen("model.name", METHODS[chosen("method.name", {})].recipe_defaults(given)))
+    of_model = model.recipe_defaults()
+    defaults = preset | METHODS[chosen("method.name", of_model)].recipe_defaults(given) | of_model
+    defaults |= _source_defaults(chosen("data.source", {}))
+    if given.get("data.augment") == "deit":
+        defaults |= DEIT_AUGMENTATION
+    if preset is PAPER:
+        defaults.setdefault("model.patch", model.default_patch(chosen("data.image_size", defaults)))
+    return defaults

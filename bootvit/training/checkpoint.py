@@ -19,7 +19,8 @@ def save_checkpoint(folder: Folder, learner: Learner, progress: dict[str, Any]) 
     moments = {
         f"optimiser/{name}/{key}": value
         for name, weight in learner.method.named_parameters()
-        for key, value in learner.optimiser.state.get(weight, {}).items()
+        for optimiser in learner.optimisers
+        for key, value in optimiser.state.get(weight, {}).items()
     }
     write_tensors(folder, CHECKPOINT, _state(learner) | moments, progress)
 
@@ -37,14 +38,15 @@ def load_checkpoint(folder: Folder, learner: Learner) -> dict[str, Any] | None:
     tensors, progress = stored
     restore(_state(learner), tensors, f"{folder}/{CHECKPOINT}")
     names = {weight: name for name, weight in learner.method.named_parameters()}
-    in_order = (weight for group in learner.optimiser.param_groups for weight in group["params"])
-    positions = {names[weight]: position for position, weight in enumerate(in_order)}
-    moments: dict[int, dict[str, Tensor]] = {}
+    moments: dict[str, dict[str, Tensor]] = {}
     for path, tensor in tensors.items():
         if path.startswith("optimiser/"):
             _, name, key = path.split("/")
-            moments.setdefault(positions[name], {})[key] = tensor.clone()
-    learner.optimiser.load_state_dict(learner.optimiser.state_dict() | {"state": moments})
+            moments.setdefault(name, {})[key] = tensor.clone()
+    for optimiser in learner.optimisers:
+        in_order = (names[weight] for group in optimiser.param_groups for weight in group["params"])
+        state = {position: moments[name] for position, name in enumerate(in_order) if name in moments}
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return progress
 
 

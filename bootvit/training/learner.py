@@ -20,8 +20,10 @@ from bootvit.tasks.base import TASKS, Shard
 from bootvit.training import hardware
 from bootvit.training.average import Average
 from bootvit.training.cost import budget_steps, count_costs
+from bootvit.training.guides import guide_scores
 from bootvit.training.inherit import inherit
-from bootvit.training.optim import build_optimiser, learning_rate, sharpness_aware
+from bootvit.training.muon import update_flops
+from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, sharpness_aware
 from bootvit.training.team import Team
 from bootvit.training.weights import build_method, distinct_state
 
@@ -35,7 +37,7 @@ class Learner:
         model: nn.Module | None = None,
         stages: Mapping[str, Folder] | None = None,
     ) -> None:
-        """`stages` holds, by key, the finished run that each `arm:` link stands for."""
+        """`stages` holds, by key, the finished run that an `arm:` link or an `auto` guide stands for."""
         hardware.keep_freed_memory()
         self.recipe, self.team, self.fingerprint = recipe, team, source.fingerprint
         self.device = hardware.choose_device(recipe.train)
@@ -47,14 +49,16 @@ class Learner:
         if (self.device.type, self.precision) == ("cpu", "bf16"):
             hardware.guard_narrow_convolutions(self.method)
         self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
+        self.guide_scores = guide_scores(recipe, stages or {})
 
         self.image_flops, self.sizes = count_costs(recipe, self.method, task, teacher_flops)
-        self.step_flops = self.image_flops * len(task.positions["train"]) / task.steps_per_epoch
+        self.update_flops = update_flops(hidden_matrices(recipe.optim, self.method))
+        self.step_flops = self.image_flops * len(task.positions["train"]) / task.steps_per_epoch + self.update_flops
         self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)
         self.epochs = math.ceil(self.steps / task.steps_per_epoch)
         self.weights = list(self.method.parameters())
         self.has_batch_norm = any(isinstance(layer, _BatchNorm) for layer in self.method.modules())
-        self.optimiser = build_optimiser(recipe.optim, self.method)
+        self.optimisers = build_optimisers(recipe.optim, self.method)
         self.average = Average(distinct_state(self.method), recipe.optim.ema)
 
     def flops(self, steps: int) -> float:
@@ -92,9 +96,10 @@ class Learner:
             losses = self.method.set_gradients(backward)
         if settings.clip is not None:
             torch.nn.utils.clip_grad_norm_(self.weights, settings.clip)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["share"] * learning_rate(settings, step, self.steps)
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["share"] * learning_rate(settings, step, self.steps)
+            optimiser.step()
         self.average.update(step)
         for weight in self.weights:
             weight.grad = None

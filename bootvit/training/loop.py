@@ -177,4 +177,4 @@ def _close_epoch(learner: Learner, record: Record, epoch: int, means: dict[str, 
     if last and record.objective in scores.keys() - finite.keys():
         record.status, record.error = "diverged", f"{record.objective} not finite"
     elif last:
-        record.status, record.scores = "completed", finite
+        record.status, record.scores = "completed", finite | learner.guide_scores

@@ -1,4 +1,4 @@
-"""The optimiser, and its rate as a plain function of the step."""
+"""The optimisers, and their rate as a plain function of the step."""
 
 import math
 import re
@@ -6,13 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from bootvit.errors import InputError
 from bootvit.methods.base import Losses
+from bootvit.models.base import Network
 from bootvit.recipe.schema import OptimSettings
+from bootvit.training.muon import Muon
 
 _TABLES = ("_token", "pos_embed", "temperature")
+_ENDS = ("patch_embed.", "stem.", "adapters.", "head.")  # layers that read pixels or give an output
 
 
 def _rate_shares(names: list[str], decay: float) -> list[float]:
@@ -27,23 +30,53 @@ def _rate_shares(names: list[str], decay: float) -> list[float]:
     ]
 
 
-def build_optimiser(settings: OptimSettings, module: nn.Module) -> torch.optim.Optimizer:
+def hidden_matrices(settings: OptimSettings, module: nn.Module) -> list[Tensor]:
+    """What Muon steps. Inputs, outputs, tables and depth-wise filters do better under AdamW."""
+    if settings.name != "muon":
+        return []
+    heads = (name for part in module.modules() if isinstance(part, Network) for name in part.classifier_names())
+    ends = (*_ENDS, *heads)
+    tables = {layer.weight for layer in module.modules() if isinstance(layer, nn.Embedding)}
+    return [
+        weight
+        for name, weight in module.named_parameters()
+        if weight.ndim >= 2 and min(weight.shape[:2]) > 1 and weight not in tables
+        if not name.endswith(_TABLES) and not any(f".{end}" in f".{name}" for end in ends)
+    ]
+
+
+def _groups(settings: OptimSettings, module: nn.Module, chosen: Callable[[Tensor], bool]) -> list[dict[str, Any]]:
     groups: dict[tuple[float, float], dict[str, Any]] = {}
     weights = dict(module.named_parameters())
     for (name, weight), share in zip(weights.items(), _rate_shares(list(weights), settings.layer_decay), strict=True):
-        decay = settings.weight_decay * (settings.decay_all or not (weight.ndim < 2 or name.endswith(_TABLES)))
-        groups.setdefault((share, decay), {"params": [], "share": share, "weight_decay": decay})["params"].append(
-            weight
-        )
-    if settings.name == "sgd":
-        return torch.optim.SGD(list(groups.values()), settings.lr, momentum=0.9)
-    return torch.optim.AdamW(list(groups.values()), settings.lr, fused=True)
+        spared = not settings.decay_all and (weight.ndim < 2 or name.endswith(_TABLES))
+        decay = 0.0 if spared else settings.weight_decay
+        if chosen(weight):
+            group = groups.setdefault((share, decay), {"params": [], "share": share, "weight_decay": decay})
+            group["params"].append(weight)
+    return list(groups.values())
+
+
+def build_optimisers(settings: OptimSettings, module: nn.Module) -> list[torch.optim.Optimizer]:
+    """Each weight belongs to one of them."""
+    matrices = set(hidden_matrices(settings, module))
+    optimisers: list[torch.optim.Optimizer] = []
+    if matrices:
+        optimisers.append(Muon(_groups(settings, module, lambda weight: weight in matrices), settings.lr))
+    if rest := _groups(settings, module, lambda weight: weight not in matrices):
+        if settings.name == "sgd":
+            optimisers.append(torch.optim.SGD(rest, settings.lr, momentum=0.9))
+        else:
+            optimisers.append(torch.optim.AdamW(rest, settings.lr, fused=True))
+    return optimisers
 
 
 def learning_rate(settings: OptimSettings, step: int, steps: int) -> float:
     warmup = int(settings.warmup * steps)
     if step < warmup:
         return settings.lr * (step + 1) / warmup
+    if settings.schedule == "linear":
+        return settings.lr * (steps - step) / (steps - warmup)
     return settings.lr * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
 
 

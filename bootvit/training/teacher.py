@@ -1,6 +1,7 @@
 """Fits a trained classifier to a student's input and classes."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 from bootvit.data.batches import fetched, in_batches, send
 from bootvit.data.preprocess import resized
 from bootvit.errors import InputError
+from bootvit.models.base import Output
+from bootvit.models.bridge import Timm
 from bootvit.tasks import Classification
 from bootvit.training.cost import count_flops
 from bootvit.training.trained import Trained
@@ -37,27 +40,43 @@ def _probe(features: Callable[[Tensor], Tensor], task: Classification) -> tuple[
     return weight.float().to(task.device), bias.float().to(task.device), len(positions)
 
 
-def as_teacher(earlier: Trained, size: int | None, task: Classification) -> tuple[Callable[[Tensor], Tensor], int, int]:
-    """The teacher as a function of the student's input, its FLOPs, and the images that setting it up took."""
-    network, own, student = earlier.network, earlier.preprocess, task.preprocess
+class Frozen(NamedTuple):
+    call: Callable[[Tensor], Output]  # on the student's input
+    flops: int  # of a call on one image
+    probed: int  # images that setting it up took
+
+
+def as_frozen(
+    key: str, earlier: Trained, size: int | None, task: Classification, *, blocks: bool = False, logits: bool = True
+) -> Frozen:
+    """Unless `logits` are asked for, they are for its own classes, whichever those are."""
+    network, own, student = earlier.network.eval(), earlier.preprocess, task.preprocess
     scale, shift = (value[:, None, None] for value in (student.std / own.std, (student.mean - own.mean) / own.std))
 
-    def view(images: Tensor) -> Tensor:
-        return resized(images * scale + shift, size or own.image_size)
+    def call(images: Tensor) -> Output:
+        view = resized(images * scale + shift, size or own.image_size)
+        return network.with_stages(view) if blocks and isinstance(network, Timm) else network(view, blocks)
 
     try:
-        flops = count_flops(network, lambda: network(view(task.example()[0])))
+        flops = count_flops(network, lambda: call(task.example()[0]))
     except (AssertionError, RuntimeError):
-        raise InputError(f"method.teacher_size is {size}, but the teacher takes only {own.image_size} px.") from None
+        raise InputError(f"{key}_size is {size}, but that network takes only {own.image_size} px.") from None
+    if not logits:
+        return Frozen(call, flops, 0)
     if set(task.source.classes) <= set(earlier.classes):
         columns = torch.tensor([earlier.classes.index(name) for name in task.source.classes], device=task.device)
-        return lambda images: network(view(images)).logits[:, columns], flops, 0
+        return Frozen(_with_logits(call, lambda theirs: theirs[:, columns]), flops, 0)
     if earlier.recipe is not None:
-        raise InputError("method.teacher was not trained on all of these classes. Use a run that was, or a timm model.")
-    model = network.get_submodule("model")
+        raise InputError(f"{key} was not trained on all of these classes. Use a run that was, or a timm model.")
+    assert isinstance(network, Timm)
+    network.model.reset_classifier(0)  # its features now stand where its logits did
+    weight, bias, images = _probe(lambda images: call(images).logits, task)
+    return Frozen(_with_logits(call, lambda features: F.linear(features, weight, bias)), flops, images)
 
-    def features(images: Tensor) -> Tensor:
-        return model.forward_head(model.forward_features(view(images)), pre_logits=True)  # type: ignore[operator]
 
-    weight, bias, images = _probe(features, task)
-    return lambda images: F.linear(features(images), weight, bias), flops, images
+def _with_logits(call: Callable[[Tensor], Output], change: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Output]:
+    def changed(images: Tensor) -> Output:
+        output = call(images)
+        return Output(change(output.logits), output.blocks)
+
+    return changed

@@ -3,9 +3,10 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bootvit.data.base import Source
 from bootvit.data.splits import count_images
@@ -26,12 +27,13 @@ class Pace:
     image_seconds: float
     memory: int
     image_flops: float
+    update_flops: float  # of the optimiser, whatever the batch
     spent: float  # FLOPs of the runs that it builds on
 
     def run_seconds(self, recipe: Recipe, source: Source) -> float:
         sizes, train = count_images(source, recipe.data), recipe.train
         images, per_epoch = sizes["train"], math.ceil(sizes["train"] / train.batch_size)
-        steps = budget_steps(train, per_epoch, self.image_flops * images / per_epoch, self.spent)
+        steps = budget_steps(train, per_epoch, self.image_flops * images / per_epoch + self.update_flops, self.spent)
         epochs = math.ceil(steps / per_epoch)
         times = {"val": train.validations, "test": train.tests}
         evaluated = sum(min(count, epochs) * sizes.get(split, 0) for split, count in times.items())
@@ -57,12 +59,22 @@ def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
     return sorted(seconds)[len(seconds) // 2], sum(kept.values())
 
 
-def measure(recipe: Recipe, source: Source) -> Pace:
+def _fetch(learner: Learner) -> tuple[Shard, float]:
+    """The first batch, and the seconds that it takes to read and augment an image."""
+    shards = learner.task.shards(0, 0)
+    first, start, images = next(shards), time.perf_counter(), 0  # the first also draws the whole epoch
+    for shard in islice(shards, 5):
+        images += shard.size
+        if time.perf_counter() - start > _PATIENCE_SECONDS:
+            break
+    return first, (time.perf_counter() - start) / max(1, images)
+
+
+def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
-    learner = Learner(
-        replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1})), source, Team()
-    )
-    shard = next(learner.task.shards(0, 0))
+    alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1}))
+    learner = Learner(alone, source, Team(), model)
+    shard, fetch_seconds = _fetch(learner)
     most = min(shard.size, math.ceil(recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate))
     small = min(2, most)
     small_seconds, small_bytes = _step(learner, shard, small)
@@ -77,4 +89,6 @@ def measure(recipe: Recipe, source: Source) -> Pace:
     activations = kept + image_bytes * (at_once - large)
     # Weights come with a gradient and two moments.
     memory = PROCESS_BYTES + 4 * weights + source.held_bytes() + int(activations)
-    return Pace(max(0, seconds - large * image_seconds), image_seconds, memory, learner.image_flops, learner.spent)
+    step_seconds = max(0, seconds - large * image_seconds)
+    flops = learner.image_flops, learner.update_flops, learner.spent
+    return Pace(step_seconds, image_seconds + fetch_seconds, memory, *flops)

@@ -61,3 +61,26 @@ def test_a_plan_times_a_student_before_its_teacher_exists():
     arms = bootvit.plan(STUDY, ["arms=student"]).arms
     assert {name: arm.runs for name, arm in arms.items()} == {"student": 4, "teacher": 2}
     assert all(arm.seconds > 0 for arm in arms.values())
+
+
+GUIDED = {
+    "recipe": TINY | {"train.preset": "fast", "method.guide_width": 4},
+    "space": {"method.beta": [1, 10], "model.depth": [1, 2], "method.guide_lr": [1e-2, 1e30]},
+}
+
+
+def test_one_guide_serves_the_runs_that_differ_only_in_the_vit(tmp_path):
+    plan = bootvit.plan(GUIDED, ["model.depth=1"])
+    assert (plan.runs, plan.arms["guide"].runs) == (4, 2)
+
+    status = bootvit.run_study(GUIDED, out=tmp_path)
+    runs = trials(tmp_path)
+    assert status.planned == 8 and status.counts == {"completed": 4, "failed": 4}
+    assert sorted(trials(tmp_path / "guides")["status"]) == ["completed", "diverged"]
+    assert runs["error"].dropna().str.contains("of arm guide, which diverged").all()
+
+    run = runs[runs["status"] == "completed"].iloc[0]
+    alone = bootvit.train(
+        GUIDED["recipe"], {key: run[f"config.{key}"].item() for key in GUIDED["space"]}, out=tmp_path / "alone"
+    )
+    assert (alone.trial_id, alone.scores["val_accuracy"]) == (run["trial_id"], run["val_accuracy"])

@@ -28,6 +28,10 @@ PATHS = {
     "hard": "model.name=deit_ti_distilled method.name=distil method.teacher={teacher}",
     "soft": "method.name=distil method.targets=soft method.teacher={teacher}",
     "timm": "model.name=timm/test_resnet method.name=scratch",
+    "muon": "method.name=shared optim.name=muon optim.schedule=linear model.local_start=true model.pool=mean",
+    "cheap": "method.agent=cheap method.guide_width=4 method.guide={teacher} method.beta=1",
+    "guided": "method.name=guided method.guide={teacher} method.alpha=1 method.beta=1",
+    "fast": "train.preset=fast method.guide_width=4",
     # These draw noise on each worker, so two workers only resemble one.
     "depth": "model.name=deit_ti method.name=scratch model.drop_path=0.1",
     "mlit": MLIT,
@@ -63,7 +67,7 @@ def test_a_resumed_run_is_bit_identical(tmp_path, paths, path):
     bootvit.train(recipe, overrides, out=tmp_path / "whole")
 
     def crash(record):
-        if record.step == 8:
+        if record.step == 8 and record.arm != "guide":
             raise MemoryError("injected")
 
     with pytest.raises(MemoryError):
@@ -84,7 +88,7 @@ def test_it_steps_in_bf16(tmp_path, paths, path):
     assert rounded == pytest.approx(exact, rel=0.1)
 
 
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("path", [path for path in PATHS if path != "fast"])  # its step is that of `guided`
 def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, path):
     """The meta device stands in for a GPU: it refuses the host's tensors, and has no values to wait for."""
     monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: torch.device("meta"))
@@ -92,7 +96,7 @@ def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, p
     monkeypatch.setattr(Learner, "autocast", lambda _: nullcontext())
     recipe = load_recipe(TINY | {"data.crop": 0.125}, paths[path])
     learner = Learner(recipe, load_source(recipe.data), Team())
-    monkeypatch.setattr(learner.optimiser, "step", lambda: None)  # the fused kernel has no meta version
+    monkeypatch.setattr(learner.optimisers[-1], "step", lambda: None)  # the fused kernel has no meta version
     assert all(loss.is_meta for loss in learner.step(next(learner.task.shards(0, 0)), 0).values())
 
 

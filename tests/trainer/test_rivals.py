@@ -19,7 +19,7 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import OptimSettings
 from bootvit.training.average import Average
 from bootvit.training.cost import count_macs, count_parameters
-from bootvit.training.optim import build_optimiser, sharpness_aware
+from bootvit.training.optim import build_optimisers, sharpness_aware
 from bootvit.training.starting import resized_positions
 from bootvit.training.weights import build_method
 
@@ -199,7 +199,7 @@ def test_the_average_follows_its_recurrence():
 def test_rates_and_decay_by_layer_are_timms():
     method = built("deit_ti_distilled model.depth=3")
     settings, names = OptimSettings(layer_decay=0.5, decay_all=False), {w: n for n, w in method.vit.named_parameters()}
-    groups = build_optimiser(settings, method).param_groups
+    groups = build_optimisers(settings, method)[0].param_groups
     ours = {names[w]: (g["share"], g["weight_decay"]) for g in groups for w in g["params"]}
     model = timm.create_model("deit_tiny_distilled_patch16_224", depth=3)
     groups = param_groups_layer_decay(model, 0.05, model.no_weight_decay(), layer_decay=0.5)

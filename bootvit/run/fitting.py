@@ -1,0 +1,106 @@
+"""Trains one run in this process: its guide first, if it has one of its own."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import nn
+
+from bootvit.data.base import Source
+from bootvit.recipe.schema import GUIDE, Recipe
+from bootvit.results.folder import Folder
+from bootvit.results.record import GUIDE_ARM, Record, describe_error, load_record, record_failure, run_folder
+from bootvit.results.tables import Tables
+from bootvit.text import duration
+from bootvit.training.guides import guides_folder
+from bootvit.training.hardware import choose_device
+from bootvit.training.interruption import interruption
+from bootvit.training.learner import Learner
+from bootvit.training.loop import fit, new_record
+from bootvit.training.team import Team
+from bootvit.training.timing import measure
+
+log = logging.getLogger("bootvit")
+
+
+@contextmanager
+def _isolated(recipe: Recipe) -> Iterator[None]:
+    """From the caller's random state and `no_grad`."""
+    device = choose_device(recipe.train)
+    with torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad():
+        yield
+
+
+@dataclass(frozen=True)
+class Fitting:
+    source: Source
+    team: Team
+    progress: Callable[[Record], None] | None
+
+    def run(self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder) -> Record:
+        with _isolated(recipe):
+            if (guide := recipe.own_guide()) is None:
+                if recipe.train.preset == "fast":
+                    self._forecast(self._seconds_left(recipe, model, record, out))
+                return self._fit(recipe, model, record, out, {})
+
+            guides, guide_record = guides_folder(out), new_record(guide, self.source.fingerprint, {}, arm=GUIDE_ARM)
+            # This also finds what is wrong with the ViT's settings before the guide has taken its time.
+            seconds = self._seconds_left(recipe, model, record, out)
+            self._forecast(seconds + self._seconds_left(guide, None, guide_record, guides))
+            guide_record = self._guide(guide, guide_record, guides)
+            if guide_record.status == "completed":
+                return self._fit(recipe, model, record, out, {GUIDE: run_folder(guides, guide_record.trial_id)})
+        error = f"Its guide diverged, with {guide_record.error}. Lower method.guide_lr"
+        record = record.model_copy(update={"status": "diverged", "error": error})
+        if self.team.leads:
+            record.save(out)
+        return record
+
+    def _seconds_left(self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder) -> float:
+        stored = load_record(out, record.trial_id)
+        if stored and stored.finished:
+            return 0.0
+        done = stored.checkpoint_step / stored.steps if stored and stored.steps else 0.0
+        return (1 - done) * measure(recipe, self.source, model).run_seconds(recipe, self.source) / self.team.size
+
+    def _forecast(self, seconds: float) -> None:
+        if self.team.leads:
+            log.info(f"Training will take about {duration(seconds)}. Ctrl-C saves it, and the same command resumes.")
+
+    def _guide(self, recipe: Recipe, record: Record, guides: Folder) -> Record:
+        stored = self.team.from_leader(load_record(guides, record.trial_id))
+        if stored and stored.finished:
+            return stored
+        with ExitStack() as stack:
+            if self.team.leads:
+                tables = Tables(guides)
+                tables.follow(record.trial_id)
+                stack.enter_context(tables.kept_fresh())
+            record = self._fit(recipe, None, record, guides, {})
+        return self.team.from_leader(record)  # by when the leader has written the weights
+
+    def _fit(
+        self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder, stages: Mapping[str, Folder]
+    ) -> Record:
+        learner = Learner(recipe, self.source, self.team, model, stages)
+        with interruption() as interrupted:
+
+            def watch(current: Record) -> Literal["pause"] | None:
+                if self.progress and self.team.leads:
+                    self.progress(current)
+                return "pause" if interrupted.is_set() else None
+
+            try:
+                record = fit(learner, record, out, watch)
+            except Exception as error:
+                if self.team.leads:
+                    with suppress(OSError):
+                        record_failure(out, record, describe_error(error))
+                raise
+        if record.status == "running":
+            raise KeyboardInterrupt
+        return record

@@ -1,0 +1,19 @@
+"""Where an output keeps the guides that `method.guide=auto` trained, and what a run reports of its own."""
+
+from collections.abc import Mapping
+
+from bootvit.recipe.schema import GUIDE, Recipe
+from bootvit.results.folder import Folder
+from bootvit.results.record import read_record
+
+
+def guides_folder(out: Folder) -> Folder:
+    """An output of its own, so that a guide is never taken for one of the results."""
+    return out / "guides"
+
+
+def guide_scores(recipe: Recipe, stages: Mapping[str, Folder]) -> dict[str, float]:
+    """An `auto` guide was scored on this run's own splits."""
+    if recipe.own_guide() is None or GUIDE not in stages or (record := read_record(stages[GUIDE])) is None:
+        return {}
+    return {f"guide_{name}": score for name, score in record.scores.items()}
