@@ -196,3 +196,25 @@ def in_namespace(kind, setup):
     if subprocess.run([*prefix, "true"]).returncode:
         pytest.skip("needs namespaces")
     return [*prefix, "sh", "-c", f'{setup} && exec "$@"', "sh"]
+
+
+def content(source):
+    """Each split as its (class, file name) pairs."""
+    pairs = [(source.classes[label], Path(name).name) for label, name in zip(source.labels, source.names, strict=True)]
+    return {split: sorted(pairs[at] for at in positions) for split, positions in source.splits.items()}
+
+
+def scene(seed, side=16):
+    """Smooth, like a photograph, and unlike that of any other seed."""
+    coarse = np.random.default_rng([7, seed]).integers(256, size=(4, 4, 3), dtype=np.uint8)
+    return np.asarray(Image.fromarray(coarse).resize((side, side), Image.Resampling.BILINEAR))
+
+
+def awkward_photos(folder):
+    """Tall, wide, transparent and 12-bit images, in class folders. A stored run was trained on these."""
+    files = {}
+    for n in range(24):
+        pixels, name = noise(n, (10 + n % 3, 14 - n % 5), n % 2), f"{['dark', 'light'][n % 2]}/{n}.png"
+        transparent = np.dstack([pixels, 255 * (pixels[..., 0] % 2)])
+        files[name] = [pixels, transparent, 16 * pixels[..., 0].astype(np.uint16)][n % 3]
+    return write_images(folder, files)

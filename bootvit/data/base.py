@@ -19,7 +19,8 @@ class Source:
     splits: dict[str, np.ndarray]  # positions of the examples in each split that the source has
     names: Sequence[str]  # what a message calls each example
     fingerprint: str  # of the content, wherever it lies
-    notes: list[str]  # what was left out
+    notes: list[str]  # what was left out, and what else a user should know
+    groups: np.ndarray | None = None  # equal where distinct examples must stay on one side of a drawn split
 
     def held_bytes(self) -> int:
         return 0

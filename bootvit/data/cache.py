@@ -1,11 +1,14 @@
 """Keeps what was read of a source on disk, so that it is decoded once a machine."""
 
+import functools
 import hashlib
 import json
 import os
 import shutil
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,12 +16,13 @@ import numpy as np
 from filelock import FileLock
 
 from bootvit.data.base import SPLITS
-from bootvit.data.decoding import read_file
+from bootvit.data.decoding import Decoding
+from bootvit.data.files import Content
 from bootvit.data.images import ImageSet, Stream
 from bootvit.data.ingest import Request, ingest
 from bootvit.data.listing import Origin
 
-_LAYOUT = 1  # raise it when decoding or these files change
+_LAYOUT = 2  # raise it when decoding or these files change
 
 
 def cache_folder() -> Path:
@@ -27,10 +31,10 @@ def cache_folder() -> Path:
     return folder
 
 
-def _reader(names: Sequence[str], pack: BinaryIO, starts: Sequence[int]) -> Callable[[int], bytes]:
+def _reader(names: Sequence[str], pack: BinaryIO, starts: Sequence[int]) -> Callable[[int], Content]:
     """Images that are not files lie end to end in `pack`."""
     if len(starts) == 1:
-        return lambda at: read_file(names[at])
+        return names.__getitem__
     return lambda at: os.pread(pack.fileno(), starts[at + 1] - starts[at], starts[at])
 
 
@@ -53,28 +57,45 @@ def _read(entry: Path) -> ImageSet:
     facts = json.loads((entry / "facts.json").read_text())
     pixels: np.ndarray | Stream
     with np.load(entry / "arrays.npz") as stored:
-        starts, labels, digests, split = (stored[name] for name in ("starts", "labels", "digests", "splits"))
+        arrays = dict(stored)
+    starts, split, facts["decoding"] = arrays.pop("starts"), arrays.pop("splits"), Decoding.from_json(facts["decoding"])
     if facts.pop("streams"):
-        pixels = Stream(_reader(facts["names"], (entry / "pack").open("rb"), starts), facts["names"], facts["side"])
+        read = _reader(facts["names"], (entry / "pack").open("rb"), starts)
+        pixels = Stream(read, facts["names"], facts["side"], facts["decoding"])
     else:
         # Mapped, so that all workers of a machine share one copy.
-        pixels = np.memmap(entry / "pixels", np.uint8, "r", shape=(len(labels), facts["side"], facts["side"], 3))
+        pixels = np.memmap(entry / "pixels", np.uint8, "r", shape=(len(split), facts["side"], facts["side"], 3))
     splits = {name: np.flatnonzero(split == number) for number, name in enumerate(SPLITS) if number in split}
-    return ImageSet(pixels=pixels, labels=labels, digests=digests, splits=splits, **facts)
+    return ImageSet(pixels=pixels, splits=splits, **arrays, **facts)
 
 
-def cached(origin: Origin, request: Request, root: Path | None = None) -> ImageSet:
-    """Reads once, however many processes ask at the same time. A changed source replaces its entry."""
-    key = hashlib.sha256(ascii((_LAYOUT, origin.place, request)).encode()).hexdigest()[:32]
-    home = (root or cache_folder()) / key
-    entry, partial = home / f"at-{origin.stamp[:32]}", home / "partial"
+def cache_home(*key: object, root: Path | None = None) -> Path:
+    return (root or cache_folder()) / hashlib.sha256(ascii((_LAYOUT, *key)).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def cache_entry(home: Path, stamp: str, write: Callable[[Path], object]) -> Iterator[Path]:
+    """A folder that is written once, however many processes ask at the same time. A new stamp replaces it."""
+    entry, partial = home / f"at-{stamp[:32]}", home / "partial"
     with FileLock(home.with_suffix(".lock")):
         if not entry.exists():
             shutil.rmtree(home, ignore_errors=True)  # whoever has its files open keeps them
             partial.mkdir(parents=True)
             try:
-                _write(origin, request, partial)
+                write(partial)
                 partial.rename(entry)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
-        return _read(entry)
+        yield entry
+
+
+def cached(origin: Origin, request: Request, root: Path | None = None) -> ImageSet:
+    home = cache_home(origin.place, request, root=root)
+    with cache_entry(home, origin.stamp, lambda partial: _write(origin, request, partial)) as entry:
+        source = _read(entry)
+        if source.side < request.side:  # small images stay at their own side, so they serve a request for that too
+            twin = cache_home(origin.place, replace(request, side=source.side), root=root)
+            link = functools.partial(shutil.copytree, entry, copy_function=os.link, dirs_exist_ok=True)
+            with suppress(OSError), cache_entry(twin, origin.stamp, link):
+                pass
+        return source

@@ -4,6 +4,7 @@ import gzip
 import io
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def _pairs(folder: Path) -> Iterator[tuple[str, Path, Path]]:
             yield split, images, _find(folder, name) or folder / name
 
 
-def list_idx(folder: Path, side: int) -> Origin:
+def list_idx(folder: Path, side: int, whole: bool) -> Origin:
     def listing(keep: Keep) -> Listing:
         datasets = {}
         for split, *paths in _pairs(folder):
@@ -48,6 +49,6 @@ def list_idx(folder: Path, side: int) -> Origin:
             if len(images) != len(labels):
                 raise InputError(f"{paths[1]} has {len(labels):,} labels for {len(images):,} images. Replace it.")
             datasets[split] = list(zip(images, labels, strict=True))
-        return list_datasets(datasets, side, keep)
+        return replace(list_datasets(datasets, side, keep, whole), published=True)
 
     return Origin(str(folder), stamp_files(str(path) for _, *paths in _pairs(folder) for path in paths), listing)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from bootvit.data.base import Source
-from bootvit.data.decoding import Unreadable, decode, each
+from bootvit.data.decoding import Decoding, Unreadable
+from bootvit.data.files import Content, decode, each
 from bootvit.errors import InputError
 
 
@@ -16,15 +17,20 @@ from bootvit.errors import InputError
 class Stream:
     """Decodes on demand, and is indexed like the array that it stands for."""
 
-    read: Callable[[int], bytes]
+    read: Callable[[int], Content]
     names: Sequence[str]
     side: int
+    decoding: Decoding
+
+    def _decode(self, position: int) -> np.ndarray:
+        return decode(self.read(position), self.side, self.decoding)
 
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
         batch = np.empty((len(positions), self.side, self.side, 3), np.uint8)
-        for row, pixels in enumerate(each(lambda at: decode(self.read(at), self.side), positions.tolist())):
+        for row, pixels in enumerate(each(self._decode, positions.tolist(), self.names)):
             if isinstance(pixels, Unreadable):
-                raise InputError(f"{self.names[positions[row]]}: {pixels}. It was readable at the start; restore it.")
+                changed = Unreadable(pixels.args[0], "It was readable at the start; restore it")
+                raise InputError(changed.about(self.names[positions[row]]))
             batch[row] = pixels
         return batch
 
@@ -35,6 +41,12 @@ class ImageSet(Source):
 
     pixels: np.ndarray | Stream  # uint8, count × side × side × 3
     side: int
+    decoding: Decoding = field(default_factory=Decoding)
+    file_digests: np.ndarray | None = None  # unlike those of the pixels, the same at any side
+
+    def identities(self, positions: np.ndarray) -> np.ndarray:
+        kinds = [self.digests] if self.file_digests is None else [self.digests, self.file_digests]
+        return np.stack([digests[positions] for digests in kinds])
 
     def held_bytes(self) -> int:
         return 0 if isinstance(self.pixels, Stream) else self.pixels.nbytes

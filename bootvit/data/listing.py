@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -13,9 +14,28 @@ from bootvit.text import printable
 
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_SPLIT_WORD = re.compile(f"({'|'.join(SPLIT_NAMES)})(?:set|data|images?|imgs?|labels?)?")
+# Words for a place that holds images, which no class is called.
+PLACE_WORDS = {"image", "images", "img", "imgs", "pictures", "photos", "data", "dataset", "files", "jpg", "jpeg", "png"}
+# What several images are of, so that they must not be parted.
+GROUP_WORDS = ("patient", "lesion", "subject", "participant", "video", "slide", "specimen", "case", "study", "session")
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """`trainLabels`, `train_labels` and `Train Labels` have the same two."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.lower()))
+
+
+@lru_cache(maxsize=4096)
+def split_named(name: str) -> str | None:
+    """The one split that a name such as `seg_train`, `val2017` or `TestSet` speaks of."""
+    splits = {SPLIT_NAMES[found[1]] for word in words_of(name) if (found := _SPLIT_WORD.fullmatch(word))}
+    return splits.pop() if len(splits) == 1 else None
 
 
 @lru_cache(maxsize=4096)
@@ -31,8 +51,13 @@ class Listing:
     splits: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    groups: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by position: its patient, its lesion and so on
+    tables: set[str] = field(default_factory=set)  # the files that were read as such
+    published: bool = False  # a benchmark, whose splits everyone draws alike
 
-    def add(self, name: str, label: str, split: str) -> None:
+    def add(self, name: str, label: str, split: str, groups: tuple[str, ...] = ()) -> None:
+        if groups:
+            self.groups[len(self.names)] = groups
         self.names.append(name)
         self.labels.append(class_name(label))
         self.splits.append(split)
@@ -60,5 +85,5 @@ def stamp_files(paths: Iterable[str], *facts: object) -> str:
 
 
 def listed_files(place: object, listing: Listing) -> Origin:
-    stamp = stamp_files(listing.names, listing.labels, listing.splits, listing.notes, listing.problems)
+    stamp = stamp_files(listing.names, listing.labels, listing.splits, listing.notes, listing.problems, listing.groups)
     return Origin(str(place), stamp, lambda _: listing)

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bootvit.data.decoding import centre_span
 from bootvit.data.images import ImageSet
 
 
@@ -39,9 +40,8 @@ class Preprocess(nn.Module):
         self.register_buffer("std", torch.tensor(std, dtype=torch.float32))
 
     def cropped(self, images: Tensor) -> Tensor:
-        side = max(1, round(self.centre * images.shape[1]))
-        start = round((images.shape[1] - side) / 2)
-        return images[:, start : start + side, start : start + side]
+        span = centre_span(images.shape[1], self.centre)
+        return images[:, span, span]
 
     def standardised(self, images: Tensor) -> Tensor:
         return ((images - self.mean) / self.std).permute(0, 3, 1, 2)

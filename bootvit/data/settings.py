@@ -14,7 +14,7 @@ class DataSettings(Registered):
     registry: ClassVar[Registry[Any]] = SOURCES
 
     source: str = Field("digits", min_length=1)
-    """A data set's name, a folder of class folders or of Parquet files, or a CSV or Parquet list."""
+    """A data set's name, a folder, a zip or tar file, or a CSV, JSON Lines or Parquet list."""
     fraction: float = Field(1.0, gt=0, le=1)
     """Share of each class to train on, of what validation leaves."""
     val_fraction: float = Field(0.1, ge=0, lt=1)
@@ -35,6 +35,24 @@ class ImageSettings(DataSettings):
     """A table's column of images or paths, where that is not clear."""
     label_column: str | None = None
     """A table's column of labels, where that is not clear."""
+    split_column: str | None = None
+    """A table's column of splits, where that is not clear; `none` to use none."""
+    group_column: str | None = None
+    """A table's column of patients, lesions or videos, which a drawn split keeps whole; `none` to use none."""
+    image_folder: str | None = None
+    """Where a table's images lie, from the table's folder, where that is not clear."""
+    class_level: int | None = Field(None, ge=1, le=8)
+    """The level of folders that names the classes, where that is not clear; 1 is the top, or right below a split."""
+    near_copies: bool = True
+    """Keep near-identical images on one side of a drawn split. Published benchmarks are never searched for them."""
+    fit: Literal["auto", "whole", "centre"] = "auto"
+    """Resize all of an image, or its centre square. `auto` is `whole` but for named sets and a `centre` below 1."""
+    background: Literal["auto", "grey", "white", "black", "magenta"] = "auto"
+    """What transparency becomes. `auto` is the first of these on which the training images' shapes show."""
+    bits: int | None = Field(None, ge=1, le=16)
+    """Bits in use in 16-bit files, with floats from 0 to 1; null takes both scales from the training images."""
+    stack: Literal["refuse", "max", "mean", "channels", "first"] = "refuse"
+    """What becomes of a TIFF file's frames: their maximum or mean, a colour channel each, or the first alone."""
     memory_gib: float = Field(2.0, ge=0)
     """Images that take more than this once decoded are streamed."""
     image_size: int = Field(224, ge=2, le=4096)
@@ -68,7 +86,8 @@ class ImageSettings(DataSettings):
 
 
 # These say how a source is read. They stay out of a run's name, as the source's fingerprint shows what came of them.
-READING_KEYS = ("image_column", "label_column")
+LAYOUT_KEYS = ("image_column", "label_column", "split_column", "group_column", "image_folder", "class_level")
+READING_KEYS = (*LAYOUT_KEYS, "near_copies", "fit", "background", "bits", "stack")
 
 DEIT_AUGMENTATION: dict[str, Any] = {
     "data.policy": "rand",

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Inspection:
     sample_pixels: np.ndarray
     attention: np.ndarray  # sample × block × rows × columns: what the classifier's token attends to
     distances: np.ndarray  # block × head, in patches
+    # A few training images of each of a few classes. A run that was stored without them has none.
+    training_pixels: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    training_labels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     def save(self, folder: Folder) -> None:
         file = io.BytesIO()

@@ -1,5 +1,6 @@
 """The trained network alone, for use without bootvit: `bootvit.export`."""
 
+import inspect
 import json
 import logging
 import warnings
@@ -10,14 +11,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bootvit.data import decoding
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, read_json
 from bootvit.training.finished import load_run
-from bootvit.training.trained import EXPORTED, Trained, classifier
-from bootvit.training.weights import as_bytes
+from bootvit.training.trained import EXPORTED, EXPORTED_HISTORY, Trained, classifier
+from bootvit.training.weights import TRAINED_ON, as_bytes, write_tensors
 
-CONFIG, ONNX = "config.json", "model.onnx"
+CONFIG, ONNX, PREPROCESS = "config.json", "model.onnx", "preprocess.py"
 
 
 class _Logits(nn.Module):
@@ -63,12 +65,16 @@ def _config(trained: Trained) -> dict[str, Any]:
             "fixed_input_size": True,
             "interpolation": "bilinear",
             "crop_pct": preprocess.centre,
-            "crop_mode": "center",
+            "crop_mode": "squash" if trained.decoding.whole else "center",
             "mean": (preprocess.mean / 255).tolist(),
             "std": (preprocess.std / 255).tolist(),
             "classifier": [name.rstrip(".") for name in trained.network.classifier_names() if _has(trained, name)],
         },
-        "bootvit": {"format_version": FORMAT_VERSION, "stored_side": trained.side},
+        "bootvit": {
+            "format_version": FORMAT_VERSION,
+            "stored_side": trained.side,
+            "decoding": trained.decoding._asdict(),
+        },
     }
 
 
@@ -77,7 +83,10 @@ def _has(trained: Trained, prefix: str) -> bool:
 
 
 def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Module | None = None) -> list[str]:
-    """Writes a folder that `timm.create_model("local-dir:...")` loads, and ONNX if asked. Returns the files."""
+    """Writes a folder that `timm.create_model("local-dir:...")` loads, and ONNX if asked. Returns the files.
+
+    Its `preprocess.py` turns an image file into the input that the run saw.
+    """
     trained, folder = classifier(run, load_run(run, model)), Folder.at(out)
     architecture = trained.network.timm_config()
     if not (architecture or onnx):
@@ -86,11 +95,12 @@ def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Mo
         raise InputError("--onnx needs two more packages. Run: pip install onnx onnxscript")
     if folder.on_disk and Path(folder.locate()[1]).is_file():
         raise InputError(f"--out: {folder} is a file. Name a folder.")
-    taken = {CONFIG, EXPORTED, ONNX} & set(folder.names())
+    taken = {CONFIG, EXPORTED, ONNX, PREPROCESS} & set(folder.names())
     if taken and "bootvit" not in (read_json(folder, CONFIG) or {}):
         raise InputError(f"--out: {folder} holds a {min(taken)} that is not bootvit's. Name another folder.")
 
     files = {CONFIG: json.dumps((architecture or {}) | _config(trained), indent=1).encode()}
+    files[PREPROCESS] = inspect.getsource(decoding).encode()
     if architecture:
         files[EXPORTED] = as_bytes(trained.network.portable_weights(), {"format": "pt"})
     if onnx:
@@ -99,4 +109,6 @@ def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Mo
         folder.delete(name)
     for name, content in files.items():
         folder.write(name, content)
-    return [f"{folder}/{name}" for name in files]
+    # A run that builds on this export checks its held-out images against these.
+    write_tensors(folder, EXPORTED_HISTORY, {TRAINED_ON: torch.from_numpy(trained.trained_on)}, {})
+    return [f"{folder}/{name}" for name in (*files, EXPORTED_HISTORY)]

@@ -14,6 +14,7 @@ from bootvit.text import printable
 from bootvit.training.trained import Trained
 
 MISTAKES, SAMPLES, MEASURED, THUMBNAIL = 24, 5, 64, 112
+CLASSES_SHOWN, IMAGES_SHOWN = 10, 30
 
 
 def attention_distance(weights: Tensor) -> Tensor:
@@ -30,13 +31,21 @@ def _thumbnails(trained: Trained, pixels: np.ndarray) -> np.ndarray:
     return np.array([Image.fromarray(image).resize((side, side)) for image in seen], np.uint8)
 
 
+def _training_sample(labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Equally many images of each of a few classes, class by class."""
+    random = np.random.default_rng(0)
+    classes, shuffled = np.sort(random.permutation(np.unique(labels[train]))[:CLASSES_SHOWN]), random.permutation(train)
+    each = min(CLASSES_SHOWN, IMAGES_SHOWN // len(classes))
+    return np.concatenate([shuffled[labels[shuffled] == label][:each] for label in classes])
+
+
 @torch.no_grad()
 def inspect_run(trial_id: str, trained: Trained, source: ImageSet, splits: Splits) -> Inspection | None:
     """On the validation split if there is one: whoever studies mistakes is choosing."""
-    split = next((name for name in ("val", "test") if name in splits.positions), None)
-    if split is None or not trained.classes:
+    if not trained.classes:
         return None
-    positions = splits.positions[split]
+    split = next(name for name in ("val", "test", "train") if name in splits.positions)
+    positions, shown = splits.positions[split], _training_sample(source.labels, splits.positions["train"])
     labels, (probability, predicted) = source.labels[positions], trained.classify(source.pixels, positions)
     worst = probability.argsort(descending=True, stable=True).numpy()
     mistakes = worst[(predicted.numpy() != labels)[worst]][:MISTAKES]
@@ -63,4 +72,6 @@ def inspect_run(trial_id: str, trained: Trained, source: ImageSet, splits: Split
         sample_pixels=_thumbnails(trained, sample[:SAMPLES]),
         attention=torch.cat(maps)[:SAMPLES].numpy() if maps else np.empty(0),
         distances=torch.stack(distances).mean(0).numpy() if maps else np.empty(0),
+        training_pixels=_thumbnails(trained, source.pixels[shown]),
+        training_labels=source.labels[shown],
     )

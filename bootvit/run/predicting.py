@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import nn
 
-from bootvit.data.decoding import Unreadable, decode, each, read_file
-from bootvit.data.folders import images_in, skipped_note
+from bootvit.data.decoding import Unreadable, picture, square
+from bootvit.data.files import each, opened
 from bootvit.data.ingest import refuse, unreadable
+from bootvit.data.survey import animation_note, is_animation
+from bootvit.data.tree import images_in, skipped_note
 from bootvit.errors import InputError
 from bootvit.recipe.schema import TrainSettings
 from bootvit.training import hardware
@@ -43,13 +45,23 @@ def predict(
         log.warning(note)
 
     hardware.keep_freed_memory()
-    predictions, problems = list[Prediction](), list[str]()
-    decoded = zip(paths, each(lambda at: decode(read_file(paths[at]), trained.side), range(len(paths))), strict=True)
+    predictions, errors, animations = list[Prediction](), list[tuple[str, Unreadable]](), list[str]()
+
+    def pixels_of(position: int) -> np.ndarray:
+        with opened(paths[position], trained.side) as (image, file):
+            if is_animation(image):
+                animations.append(paths[position])
+            upright = picture(image, file, trained.side, trained.decoding)
+            return np.asarray(square(upright, trained.side, trained.decoding.whole))
+
+    decoded = zip(paths, each(pixels_of, range(len(paths)), paths), strict=True)
     while batch := list(islice(decoded, _HELD)):
-        problems += [unreadable(path, image) for path, image in batch if isinstance(image, Unreadable)]
-        if not problems:  # after one, the rest are only checked
+        errors += [(path, image) for path, image in batch if isinstance(image, Unreadable)]
+        if not errors:  # after one, the rest are only checked
             pixels = np.stack([image for _, image in batch if isinstance(image, np.ndarray)])
             chances, labels = (tensor.tolist() for tensor in trained.classify(pixels, np.arange(len(batch))))
             predictions += map(Prediction, (path for path, _ in batch), (trained.classes[at] for at in labels), chances)
-    refuse("The images", problems)
+    refuse("The images", unreadable(errors))
+    for note in animation_note(sorted(animations)):
+        log.warning(note)
     return predictions

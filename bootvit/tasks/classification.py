@@ -75,7 +75,8 @@ class Classification(Task, name=CLASSIFICATION):
 
     def describe(self) -> dict[str, Any]:
         statistics = {"mean": self.preprocess.mean.tolist(), "std": self.preprocess.std.tolist()}
-        return super().describe() | {"classes": self.source.classes, "side": self.source.side, **statistics}
+        images = {"classes": self.source.classes, "side": self.source.side, "decoding": self.source.decoding._asdict()}
+        return super().describe() | images | statistics
 
     def shards(self, epoch: int, first_step: int) -> Iterator[Shard]:
         settings, seed, count = self.recipe.data, self.recipe.train.seed, len(self.positions["train"])

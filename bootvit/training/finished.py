@@ -9,12 +9,23 @@ import torch
 from torch import nn
 
 from bootvit.errors import InputError
-from bootvit.recipe.layers import Layer
-from bootvit.recipe.resolve import resolve
+from bootvit.recipe.resolve import stored_recipe
 from bootvit.recipe.schema import Recipe
+from bootvit.registry import CLASSIFICATION
 from bootvit.results.folder import Folder
 from bootvit.results.record import find_run
 from bootvit.training.weights import TRAINED_ON, WEIGHTS, build_method, distinct_state, read_tensors, restore
+
+# How a classifier's images were read before these keys were there.
+_EARLIEST_READING = {
+    "data.fit": "centre",
+    "data.background": "white",
+    "data.bits": 16,
+    "data.stack": "first",
+    "data.near_copies": False,
+    "data.group_column": "none",
+    "data.class_level": 1,
+}
 
 
 @dataclass
@@ -25,7 +36,7 @@ class Finished:
     scored: bool  # False if the run only prepared weights for another
     data_fingerprint: str
     train_flops: float
-    trained_on: np.ndarray
+    trained_on: np.ndarray  # identities of the examples that it, or a run it builds on, was trained on
 
 
 def load_run(run: str | Path | Folder, model: nn.Module | None = None) -> Finished:
@@ -34,7 +45,10 @@ def load_run(run: str | Path | Folder, model: nn.Module | None = None) -> Finish
     if (stored := read_tensors(folder, WEIGHTS)) is None:
         raise InputError(f"{folder}/{WEIGHTS} is missing. Restore it, or delete {folder} and train the run anew.")
     tensors, facts = stored
-    recipe = resolve(Layer(f"{folder}/{WEIGHTS}: ", facts["recipe"]))
+    values = facts["recipe"]
+    if values.get("task.name", CLASSIFICATION) == CLASSIFICATION:
+        values = _EARLIEST_READING | values
+    recipe = stored_recipe(values, f"{folder}/{WEIGHTS}: ")
     with torch.random.fork_rng([]):
         method = build_method(recipe, facts, model).eval()
     restore(distinct_state(method), tensors, f"{folder}/{WEIGHTS}")

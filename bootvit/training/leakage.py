@@ -1,24 +1,61 @@
-"""Checks that a teacher or a starting run never saw this run's held-out examples."""
+"""Checks that no teacher or starting run, of any generation, saw this run's held-out examples."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from bootvit.data.images import ImageSet
+from bootvit.data.sources import GIVEN, load_images, request_for
 from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.tasks import Task
-from bootvit.training.finished import Finished
+from bootvit.training.finished import Finished, load_run
 from bootvit.training.trained import Trained
 
 
+def _knows_only_its_pixels(run: Trained | Finished) -> bool:
+    """A classifier that was stored without a decoding has digests of its own pixels, and none of its ancestors'."""
+    return isinstance(run, Finished) and "side" in run.facts and "decoding" not in run.facts
+
+
+def _with_ancestors(key: str, run: Trained | Finished, visited: set[str]) -> Iterator[Trained | Finished]:
+    yield run
+    if run.recipe and _knows_only_its_pixels(run):
+        for link in {*run.recipe.links().values()} - visited:
+            visited.add(link)
+            try:
+                parent = load_run(link)
+            except InputError:
+                message = f"{key} builds on {link}, which is no run here, so what that saw cannot be checked."
+                logging.getLogger("bootvit").warning(message)
+            else:
+                yield from _with_ancestors(key, parent, visited)
+
+
+def _seen_here(run: Trained | Finished, task: Task) -> np.ndarray:
+    """Positions in the task's source of what the run was trained on, where its own digests may be of other pixels."""
+    source, settings = task.source, task.recipe.data
+    if run.recipe and run.data_fingerprint == source.fingerprint:
+        return draw_splits(source, run.recipe.data, run.recipe.train.seed).positions["train"]
+    can_read_again = isinstance(source, ImageSet) and settings.source != GIVEN
+    if isinstance(run, Finished) and _knows_only_its_pixels(run) and can_read_again:
+        as_it_read = load_images(settings, request=replace(request_for(run.recipe.data), side=run.facts["side"]))
+        return np.flatnonzero(np.isin(as_it_read.digests, run.trained_on))
+    return np.empty(0, np.int64)
+
+
 def check_unseen(key: str, earlier: Trained | Finished, task: Task) -> np.ndarray:
-    """Returns the identities of the examples that it was trained on."""
-    source, seen = task.source, earlier.trained_on
-    if earlier.recipe and earlier.data_fingerprint == source.fingerprint:  # its digests may be of another size
-        trained = draw_splits(source, earlier.recipe.data, earlier.recipe.train.seed).positions["train"]
-        seen = np.union1d(seen, source.identities(trained))
+    """Returns the identities of the examples that it and its ancestors were trained on."""
+    source, seen = task.source, np.empty(0, np.int64)
+    for run in _with_ancestors(key, earlier, set()):
+        seen = np.union1d(seen, run.trained_on.astype(np.int64))
+        seen = np.union1d(seen, source.identities(_seen_here(run, task)))
     for split in task.splits:
         if count := int(source.among(task.positions[split], seen).sum()):
             raise InputError(
-                f"{key} was trained on {count:,} of this run's {split} {source.noun}s, which would inflate its score. "
-                "Give both runs the same splits and data.val_fraction."
+                f"{key}, or a run that it builds on, was trained on {count:,} of this run's {split} {source.noun}s, "
+                "which would inflate its score. Give all these runs the same splits and data.val_fraction."
             )
-    return seen.astype(np.int64)
+    return seen

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bootvit.data.decoding import Decoding
 from bootvit.data.images import Stream
 from bootvit.data.preprocess import Preprocess
 from bootvit.errors import InputError
@@ -16,11 +17,13 @@ from bootvit.models.base import Network
 from bootvit.models.bridge import TIMM, Timm
 from bootvit.recipe.schema import ARM, Recipe
 from bootvit.registry import CLASSIFICATION
+from bootvit.results.folder import Folder
 from bootvit.results.record import find_run
 from bootvit.tasks.classification import classify
 from bootvit.training.finished import Finished, load_run
+from bootvit.training.weights import TRAINED_ON, read_tensors
 
-EXPORTED = "model.safetensors"
+EXPORTED, EXPORTED_HISTORY = "model.safetensors", "trained_on.safetensors"
 
 
 @dataclass
@@ -32,7 +35,8 @@ class Trained:
     recipe: Recipe | None = None  # the rest is known of a run only
     data_fingerprint: str = ""
     train_flops: float = 0.0
-    trained_on: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    trained_on: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # of an export too
+    decoding: Decoding = field(default_factory=Decoding)
 
     def to(self, device: torch.device) -> "Trained":
         self.network.to(device)
@@ -50,7 +54,8 @@ def as_trained(run: Finished) -> Trained:
     facts, data = run.facts, run.recipe.data
     preprocess = Preprocess(facts["mean"], facts["std"], data.image_size, data.centre)
     history = run.recipe, run.data_fingerprint, run.train_flops, run.trained_on
-    return Trained(run.network, preprocess, facts["classes"] if run.scored else [], facts["side"], *history)
+    decoding = Decoding.from_json(facts.get("decoding", {}))
+    return Trained(run.network, preprocess, facts["classes"] if run.scored else [], facts["side"], *history, decoding)
 
 
 def classifier(place: object, run: Finished) -> Trained:
@@ -75,7 +80,9 @@ def _open_timm(key: str, name: str) -> Trained:
     subset = infer_imagenet_subset(model)
     classes = config.get("label_names") or (list(ImageNetInfo(subset).label_names()) if subset else [])
     mean, std = ([255 * value for value in config[part]] for part in ("mean", "std"))
-    return Trained(Timm(model), Preprocess(mean, std, config["input_size"][-1]), classes, config["input_size"][-1])
+    return Trained(
+        Timm(model).eval(), Preprocess(mean, std, config["input_size"][-1]), classes, config["input_size"][-1]
+    )
 
 
 def _is_export(link: str) -> bool:
@@ -86,7 +93,12 @@ def _is_export(link: str) -> bool:
 def open_link(key: str, link: str) -> Trained | Finished:
     if link.startswith(TIMM):
         return _open_timm(key, f"hf-hub:{link}")
-    return _open_timm(key, f"local-dir:{link}") if _is_export(link) else load_run(link)
+    if not _is_export(link):
+        return load_run(link)
+    exported = _open_timm(key, f"local-dir:{link}")
+    if history := read_tensors(Folder.at(link), EXPORTED_HISTORY):
+        exported.trained_on = history[0][TRAINED_ON].numpy()
+    return exported
 
 
 def link_content(key: str, link: str) -> str:

@@ -15,7 +15,7 @@ from bootvit.training.finished import load_run
 from bootvit.training.learner import Learner
 from bootvit.training.team import Team
 from bootvit.training.trained import as_trained
-from helpers import TINY, photos
+from helpers import TINY, photos, scene, write_images
 
 
 def learner(settings):
@@ -60,6 +60,20 @@ def test_a_higher_resolution_and_other_classes(first, tmp_path):
 def test_a_start_that_does_not_fit_is_refused(first, tmp_path, settings, message):
     with pytest.raises(bootvit.InputError, match=message):
         bootvit.train(TINY, {"model.init": first} | settings, out=tmp_path)
+
+
+@pytest.mark.parametrize("through", ["run", "export"])
+def test_what_a_grandparent_saw_is_not_validated_on(tmp_path, through):
+    other = write_images(tmp_path / "other", {f"{'ab'[n % 2]}/{n}.png": scene(n) for n in range(4)})
+    small = TINY | {"model.name": "vit_s", "method.name": "scratch", "model.patch": 4, "data.image_size": 8}
+    small |= {"data.fraction": 1, "train.steps": 1}
+    ours = {"data.source": photos(tmp_path / "ours", 20)}
+    bootvit.train(small, ours | {"data.val_fraction": 0}, out=tmp_path / "first")
+    bootvit.train(small, {"data.source": other, "model.init": tmp_path / "first"}, out=tmp_path / "run")
+    bootvit.export(tmp_path / "run", out=tmp_path / "export")
+    shutil.rmtree(tmp_path / "first")
+    with pytest.raises(bootvit.InputError, match="trained on 2 of this run's val images"):
+        bootvit.train(small, ours | {"model.init": tmp_path / through, "data.image_size": 12}, out=tmp_path / "third")
 
 
 def test_a_run_is_named_by_what_it_starts_from_and_not_by_where_that_lies(first, tmp_path):

@@ -12,18 +12,24 @@ import pandas as pd
 import pytest
 import timm
 import torch
+from PIL import Image
 from sklearn.metrics import balanced_accuracy_score, precision_score, recall_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torchvision.datasets import ImageFolder
 
 import bootvit
+from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
+from bootvit.results.folder import Folder
+from bootvit.results.inspection import Inspection
+from bootvit.run.announcing import announce
 from bootvit.run.inspecting import attention_distance
 from bootvit.training.finished import load_run
 from bootvit.training.weights import build_method
-from helpers import TINY, cli, noise, photos, shades, trials, weights, words, write_images
+from bootvit_analysis.figures.samples import samples_figure
+from helpers import TINY, awkward_photos, cli, load, noise, photos, scene, trials, weights, words, write_images
 
-OWN = TINY | {"data.image_size": 16, "data.fraction": 1, "model.patch": 4}
+OWN = TINY | {"train.preset": "paper", "data.image_size": 16, "data.fraction": 1, "model.patch": 4}
 CLASSES = ["<b>é&", "=1+1", "c, d"]
 
 
@@ -89,25 +95,73 @@ def test_bad_requests_are_named(home, tmp_path):
         bootvit.evaluate(tmp_path / "two")
 
 
-PLAIN_TIMM = """
+WITHOUT_BOOTVIT = """
 import json, sys
-sys.modules["bootvit"] = None
-import timm
-from PIL import Image
-model = timm.create_model("local-dir:" + sys.argv[1], pretrained=True).eval()
-prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-best = [model(prepare(Image.open(path))[None])[0].softmax(0).max(0) for path in sys.argv[2:]]
+sys.modules["bootvit"] = sys.modules["pi_heif"] = None
+import timm, torch
+from vit.preprocess import prepare
+model = timm.create_model("local-dir:vit", pretrained=True).eval()
+best = [model(torch.from_numpy(prepare(path))[None])[0].softmax(0).max(0) for path in sys.argv[1:]]
 print(json.dumps([(model.pretrained_cfg["label_names"][at], chance.item()) for chance, at in best]))
 """
 
 
-def test_plain_timm_predicts_as_bootvit_does(home, tmp_path):
+def test_an_export_predicts_as_bootvit_does_without_it(tmp_path):
+    data = write_images(awkward_photos(tmp_path / "photos"), {"dark/large.jpg": noise(0, (14, 14))})
+    recipe = OWN | {"data.source": data, "data.image_size": 20, "method.name": "scratch", "optim.lr": 1e-2}
+    bootvit.train(recipe, out=tmp_path / "run")
+    bootvit.export(tmp_path / "run", out=tmp_path / "vit")
+    rows = bootvit.predict(tmp_path / "run", write_images(data, {"dark/large.jpg": scene(0, 200)}))
+    command = [sys.executable, "-c", WITHOUT_BOOTVIT, *(row.path for row in rows)]
+    labels, chances = zip(*json.loads(subprocess.check_output(command, cwd=tmp_path)), strict=True)
+    assert list(labels) == [row.label for row in rows] and len(set(labels)) == 2
+    assert chances == pytest.approx([row.probability for row in rows], abs=1e-5)
+
+
+def test_timms_own_transform_keeps_the_whole_image_too(home, tmp_path):
     bootvit.export(home / "run", out=tmp_path)
+    model = timm.create_model(f"local-dir:{tmp_path}", pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     rows = bootvit.predict(home / "run", home / "photos/test")
-    command = [sys.executable, "-c", PLAIN_TIMM, tmp_path, *(row.path for row in rows)]
-    labels, chances = zip(*json.loads(subprocess.check_output(command)), strict=True)
-    assert list(labels) == [row.label for row in rows]
-    assert chances == pytest.approx([row.probability for row in rows], abs=1e-3)
+    chances = model(torch.stack([transform(Image.open(row.path)) for row in rows])).softmax(1).amax(1)
+    assert chances.tolist() == pytest.approx([row.probability for row in rows], abs=1e-3)
+
+
+def test_data_that_has_moved_gives_the_runs_own_score(tmp_path):
+    recipe = OWN | {"data.source": three_classes(tmp_path / "old/photos", 0, 60), "data.fraction": 0.5}
+    expected = ("val", 6, bootvit.train(recipe, out=tmp_path / "old/run").scores["val_accuracy"])
+    run = (tmp_path / "old").rename(tmp_path / "new") / "run"
+    together = bootvit.evaluate(run)
+    (tmp_path / "new/photos").rename(tmp_path / "elsewhere")
+    for result in (together, bootvit.evaluate(run, tmp_path / "elsewhere")):
+        assert (result.split, result.examples, result.scores["accuracy"]) == expected
+    with pytest.raises(bootvit.InputError, match=r"no longer at .*old/photos\. Give its new place"):
+        bootvit.evaluate(run)
+
+
+def test_other_data_may_have_other_columns(tmp_path):
+    names = [f"{['dark', 'light'][n % 2]}/{n}.png" for n in range(8)]
+    lines = "".join(f"{name},{name.partition('/')[0]},1\n" for name in names)
+    for table, header in {"a": "path,shade,take", "b": "path,label,take", "c": "path,tone,take"}.items():
+        (photos(tmp_path / "p", 8) / f"{table}.csv").write_text(f"{header}\n{lines}")
+    run = bootvit.train(OWN, {"data.source": tmp_path / "p/a.csv", "data.label_column": "shade"}, out=tmp_path / "run")
+    for table, keys in (("b", []), ("c", ["data.label_column=tone"])):
+        result = bootvit.evaluate(tmp_path / "run", tmp_path / f"p/{table}.csv", keys)
+        assert result.scores["accuracy"] == run.scores["val_accuracy"]
+
+
+def test_the_classes_and_the_splits_are_announced(tmp_path, caplog):
+    recipe = load_recipe(OWN, {"data.source": photos(tmp_path, 21)})
+    with caplog.at_level("INFO", "bootvit"):
+        announce(recipe, load_source(recipe.data))
+    assert "dark (10), light (9)" in caplog.text and "19 train, 2 val" in caplog.text
+
+
+def test_the_report_is_given_training_images_as_the_network_sees_them(home):
+    run, source = Inspection.load(Folder.at(next(home.glob("run/runs/*")))), load(home / "photos")
+    stored = {source.pixels[at].tobytes(): source.labels[at] for at in source.splits["train"]}
+    assert [stored[pixels.tobytes()] for pixels in run.training_pixels] == [0] * 10 + [1] * 10 + [2] * 10
+    assert [plot.get_ylabel() for plot in samples_figure(run).axes[::10]] == CLASSES
 
 
 @pytest.mark.parametrize(
@@ -159,16 +213,6 @@ def test_streaming_trains_the_same_weights(tmp_path):
 def test_tiny_sets_and_batches_of_one_train(tmp_path, images, batch):
     recipe = OWN | {"data.source": photos(tmp_path / "p", images), "train.batch_size": batch, "model.patch": 16}
     assert bootvit.train(recipe, "data.augment=deit", out=tmp_path / "run").status == "completed"
-
-
-def test_own_images_get_the_compact_recipe_unless_a_model_is_named(tmp_path):
-    def choice(source, *overrides):
-        recipe = load_recipe({"data.source": source}, overrides)
-        return recipe.model.name, recipe.data.image_size, recipe.train.epochs
-
-    assert choice(photos(tmp_path / "own")) == ("vit_xs", 64, 100)
-    assert not load_recipe({"data.source": tmp_path / "own", "model.name": "vit_s"}).data.flip
-    assert choice(tmp_path / "own", "model.name=vit_s") == choice(shades(tmp_path / "hub")) == ("vit_s", 224, 240)
 
 
 def test_ones_own_dataset_and_timm_model(tmp_path):

@@ -1,74 +1,22 @@
 import gzip
-import io
 import os
 import shutil
 import struct
 import unicodedata
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from torch.utils.data import TensorDataset
-from torchvision.transforms import functional as vision
 
 from bootvit import InputError
-from bootvit.data.decoding import decode
 from bootvit.data.images import Stream
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
-from helpers import encoded, load, noise, photos, shades, write_images, write_parquet
-
-
-def content(source):
-    """Each split as its (class, file name) pairs."""
-    pairs = [(source.classes[label], Path(name).name) for label, name in zip(source.labels, source.names, strict=True)]
-    return {split: sorted(pairs[at] for at in positions) for split, positions in source.splits.items()}
-
-
-def saved(image, kind, **options):
-    image.save(file := io.BytesIO(), kind, **options)
-    return file.getvalue()
-
-
-GREY = Image.new("RGB", (16, 16), (90, 90, 90))
-KINDS = {
-    **{kind: saved(GREY, kind) for kind in ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")},
-    **{mode: saved(GREY.convert(mode), "PNG") for mode in ("L", "LA", "RGBA")},
-    "HEIF": (Path(__file__).with_name("grey.heic")).read_bytes(),
-    "palette": saved(GREY.quantize(), "PNG"),
-    "CMYK": saved(GREY.convert("CMYK"), "JPEG"),
-    **{f"16-bit {kind}": encoded(np.full((16, 16), 90 * 257, np.uint16), kind) for kind in ("PNG", "TIFF", "PPM")},
-    "float": encoded(np.full((16, 16), 90 / 255, np.float32), "TIFF"),
-}
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_file_gives_the_same_pixels(kind):
-    assert np.abs(decode(KINDS[kind], 8).astype(int) - 90).max() <= 1
-
-
-def test_transparency_is_white_whatever_lies_under_it():
-    assert (decode(saved(Image.new("RGBA", (8, 8), (200, 0, 0, 0)), "PNG"), 8) == 255).all()
-
-
-def test_exif_rotation_is_applied():
-    upright, exif = Image.fromarray(noise(0, (12, 8))), Image.Exif()
-    exif[0x0112] = 6
-    on_its_side = saved(upright.transpose(Image.Transpose.ROTATE_90), "PNG", exif=exif)
-    assert np.array_equal(decode(on_its_side, 8), decode(saved(upright, "PNG"), 8))
-
-
-@given(st.integers(4, 90), st.integers(4, 90), st.integers(4, 40))
-def test_the_square_is_torchvisions(height, width, side):
-    image = Image.fromarray(noise(0, (height, width)))
-    theirs = np.asarray(vision.center_crop(vision.resize(image, side), side))
-    assert np.abs(decode(saved(image, "PNG"), side).astype(int) - theirs).max() <= 1
+from helpers import content, encoded, load, noise, photos, shades, write_images, write_parquet
 
 
 def test_class_folders_as_people_have_them(tmp_path):
@@ -86,7 +34,7 @@ def test_class_folders_as_people_have_them(tmp_path):
     }
     source = load(write_images(tmp_path, files))
     expected = {"train": [("café", "a.JPG"), ("猫", "b.PNG")], "val": [("café", "e.webp")], "test": [("猫", "f.bmp")]}
-    assert (content(source), source.side) == (expected, 12)
+    assert (content(source), source.side) == (expected, 16)
     assert "cover.png" in source.notes[0] and "and 1 more" in source.notes[1]
 
 
@@ -144,8 +92,14 @@ def test_a_changed_folder_misses_the_cache_and_a_moved_one_keeps_its_name(tmp_pa
 
 def test_an_unchanged_folder_is_decoded_once(tmp_path, monkeypatch):
     first = load(photos(tmp_path))
-    monkeypatch.setattr("bootvit.data.ingest.decode", pytest.fail)
+    monkeypatch.setattr("bootvit.data.ingest.opened", pytest.fail)
     assert np.array_equal(load(tmp_path).pixels, first.pixels)
+
+
+def test_small_images_are_not_decoded_again_at_their_own_side(tmp_path, monkeypatch):
+    first = load(photos(tmp_path), image_size=64)
+    monkeypatch.setattr("bootvit.data.ingest.opened", pytest.fail)
+    assert np.array_equal(load(tmp_path, image_size=26).pixels, first.pixels)
 
 
 @pytest.mark.parametrize("write", [photos, shades])
@@ -179,7 +133,7 @@ def test_lists_as_people_export_them(listed, text):
     [
         ("path,label\np/é.png,\n", "line 2 has no label"),
         ("path,label\np/é.png,a\np/x.png,b\n", r"x\.png: there is no such file"),
-        ("path,label,split\np/é.png,a,dev\n", "line 2: the split is 'dev'"),
+        ("path,label,split\np/é.png,a,extra\n", "line 2: the split is 'extra'"),
         ("path,colour,shape\np/é.png,a,b\n", "data.label_column"),
         ("path,label\np/é.png,a,b\n", "more cells"),
         ("path,label\np/é.png,cat\np/é.png,Cat\n", "letter case"),

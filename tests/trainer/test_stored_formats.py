@@ -1,5 +1,6 @@
 """Results and checkpoints from every released format still open. `stored/` is never regenerated."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -8,7 +9,9 @@ import pytest
 
 import bootvit
 import bootvit_analysis
-from helpers import trials
+from bootvit.data.sources import load_source
+from bootvit.recipe.resolve import load_recipe
+from helpers import awkward_photos, trials
 
 STORED = Path(__file__).parent.with_name("stored")
 
@@ -42,3 +45,37 @@ def test_a_later_format_is_refused(first_format):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(bootvit.InputError, match="Upgrade bootvit"):
         bootvit.train(first_format / "recipe.yaml", out=first_format / "run")
+
+
+@pytest.fixture
+def image_run(tmp_path):
+    """Trained on the centre squares of these images, over white and on a 16-bit scale."""
+    awkward_photos(tmp_path / "photos")
+    return shutil.copytree(STORED / "format_1_images", tmp_path / "stored")
+
+
+def test_a_stored_run_keeps_its_predictions_and_its_score(image_run):
+    expected = json.loads((image_run / "predictions.json").read_text())
+    rows = bootvit.predict(image_run / "run", image_run.parent / "photos")
+    assert [row.label for row in rows] == expected["labels"]
+    assert [row.probability for row in rows] == pytest.approx(expected["probabilities"], abs=1e-5)
+    result = bootvit.evaluate(image_run / "run")
+    assert (result.split, result.scores["accuracy"]) == ("val", expected["val_accuracy"])
+
+
+def test_a_stored_run_has_its_name_only_with_its_own_pixels(image_run):
+    (name,) = (folder.name for folder in image_run.glob("run/runs/*"))
+
+    def name_with(*keys):
+        recipe = load_recipe(image_run / "recipe.yaml", [f"data.source={image_run.parent}/photos", *keys])
+        return recipe.run_id(load_source(recipe.data).fingerprint)
+
+    keys = ["data.fit=centre", "data.background=white", "data.bits=16"]
+    assert name_with(*keys) == name
+    assert len({name, *(name_with(*others) for others in itertools.combinations(keys, 2))}) == 4
+
+
+def test_what_a_stored_run_saw_is_recognised_in_other_pixels(image_run):
+    keys = {"data.source": image_run.parent / "photos", "model.init": image_run / "run", "data.val_fraction": 0.75}
+    with pytest.raises(bootvit.InputError, match="trained on 12 of this run's val images"):
+        bootvit.train(image_run / "recipe.yaml", keys, out=image_run / "next")

@@ -1,0 +1,150 @@
+"""From a table's cells to image files. A cell is a path, the end of one, or an id without its extension."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from bootvit.data.files import is_image
+from bootvit.data.listing import PLACE_WORDS, split_named, words_of
+from bootvit.data.tables.columns import unclear
+from bootvit.data.tables.formats import Table
+from bootvit.data.tables.names import usual
+from bootvit.data.tree import images_in
+from bootvit.errors import InputError
+
+_SAMPLE = 50
+
+
+def _parts(path: str) -> list[str]:
+    return [part for part in unicodedata.normalize("NFC", path).replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if is_image(name) else name
+
+
+def _key(name: str) -> str:
+    """A spreadsheet drops an id's leading zeros."""
+    stem = _stem(name)
+    return stem.lstrip("0") if stem.isdigit() else stem
+
+
+def images_around(folder: Path) -> list[str]:
+    """Those in a table's folder and, in case it holds only tables, in the image folders beside it."""
+    images = images_in(folder, [])
+    if not images:
+        with suppress(OSError):
+            for other in sorted(folder.parent.iterdir()):
+                if other.is_dir() and (PLACE_WORDS.intersection(words_of(other.name)) or split_named(other.name)):
+                    images += images_in(other, [])
+    return images
+
+
+class Finder:
+    """Looks among `images()`, which lie under or beside `root`, for what a path as written does not find."""
+
+    def __init__(self, root: Path, images: Callable[[], Iterable[str]]) -> None:
+        self.root, self._images = root, images
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._images():
+            found.setdefault(_key(unicodedata.normalize("NFC", path.rpartition(os.sep)[2])), []).append(path)
+        return found
+
+    def folders_of(self, path: str) -> list[str]:
+        return _parts(path.removeprefix(f"{self.root}{os.sep}").removeprefix(f"{self.root.parent}{os.sep}"))[:-1]
+
+    def split_of(self, path: str) -> str | None:
+        return next(filter(None, map(split_named, self.folders_of(path))), None)
+
+    def matches(self, cell: str) -> list[str]:
+        """The files whose path ends as the cell does, or with whose path a cell from another machine ends."""
+        if not (parts := _parts(cell)):
+            return []
+        *folders, name = parts
+        scored = []
+        for path in self._by_key.get(_key(name), []):
+            own_name, own = _parts(path)[-1], self.folders_of(path)
+            if is_image(name) and own_name.lower() != name.lower():
+                continue
+            shared = len(os.path.commonprefix([folders[::-1], own[::-1]]))  # noqa: RUF071 - of lists, not of text
+            if shared or not folders or not own:
+                scored.append(((shared, _stem(own_name) == _stem(name)), path))
+        best = max((score for score, _ in scored), default=None)
+        return [path for score, path in scored if score == best]
+
+
+def _as_written(folder: Path, cell: str) -> str:
+    return os.path.join(folder, cell.replace("\\", "/"))  # noqa: PTH118 - much the quicker, for long lists
+
+
+def _sample(cells: list[str]) -> list[str]:
+    return [cell for cell in cells[:: 1 + len(cells) // _SAMPLE] if cell]
+
+
+def _is_written_out(folder: Path, cells: list[str]) -> bool:
+    sample = _sample(cells)
+    return bool(sample) and 2 * sum(os.path.isfile(_as_written(folder, c)) for c in sample) >= len(sample)  # noqa: PTH113
+
+
+def image_column(table: Table, asked: str | None, finder: Finder) -> str | None:
+    """None if the table lists no images."""
+    if asked in table.columns:
+        return asked
+    samples = {name: _sample(cells) for name, cells in table.columns.items()}
+    found = [name for name, cells in samples.items() if any(map(is_image, cells))]
+    if not found:
+        # A label 0 would find 0.png too, so ids have to differ from row to row.
+        distinct = [name for name, cells in samples.items() if len(set(cells)) > len(cells) / 2]
+        candidates = [name for name in distinct if not usual("label", [name])]
+        found = [
+            name for name in candidates if 2 * sum(bool(finder.matches(c)) for c in samples[name]) >= len(samples[name])
+        ]
+    if len(found) > 1:
+        ids = usual("id", found)
+        found = usual("image", found) or [name for name in ids if len(words_of(name)) > 1] or ids or found
+    if len(found) > 1:
+        raise unclear(table, "image", found)
+    return found[0] if found else None
+
+
+def finds_images(table: Table, column: str, folder: Path, finder: Finder) -> bool:
+    cells = table.columns[column]
+    return _is_written_out(folder, cells) or any(finder.matches(cell) for cell in _sample(cells))
+
+
+def locate(
+    table: Table, column: str, folder: Path, finder: Finder, splits: Sequence[str], labels: Sequence[str] | None
+) -> list[str]:
+    """Each row's file. One that is not found keeps its path as written, and is named when it is read."""
+    cells = table.columns[column]
+    if _is_written_out(folder, cells):
+        return [_as_written(folder, cell) if cell else "" for cell in cells]
+    found = [finder.matches(cell) for cell in cells]
+    if not any(found):
+        example = next(filter(None, cells), "")
+        raise InputError(
+            f"{table.path}: no image of the column {column}, such as {example!r}, is in or beside {folder}. "
+            "Name their folder with data.image_folder."
+        )
+    # Where splits number their images alike, a file that one lacks must not be taken from another.
+    names_repeat, paths = any(len(matches) > 1 for matches in found), []
+    for row, (cell, matches) in enumerate(zip(cells, found, strict=True)):
+        if names_repeat:
+            in_split = [path for path in matches if finder.split_of(path) == splits[row]]
+            usable = (None, "train") if splits[row] == "val" else (None,)
+            matches = in_split or [path for path in matches if finder.split_of(path) in usable]
+        if len(matches) > 1 and labels:
+            matches = [path for path in matches if labels[row] in finder.folders_of(path)] or matches
+        if len(matches) > 1:
+            raise InputError(
+                f"{table.where(row)}: {cell} may be {matches[0]} or {matches[1]}. "
+                "Name the right folder with data.image_folder, or write whole paths."
+            )
+        paths.append(matches[0] if matches else cell and _as_written(folder, cell))
+    return paths
