@@ -24,7 +24,14 @@ from bootvit.training.learner import Learner
 from bootvit.training.team import Team
 from train_speed import measured
 
-TINY = ["model.depth=1", "model.width=8", "model.heads=1", "method.name=scratch", "train.report=false"]
+TINY = [
+    "train.preset=paper",
+    "model.depth=1",
+    "model.width=8",
+    "model.heads=1",
+    "method.name=scratch",
+    "train.report=false",
+]
 
 
 def seconds(name, work, repeats=1, count=None):
@@ -74,7 +81,10 @@ def main(root, files):
     learner = Learner(recipe, load_source(recipe.data), Team())
     learner.step(next(learner.task.shards(0, 0)), 0)
     seconds("a checkpoint of joint ViT-S", lambda: save_checkpoint(Folder.at(root), learner, {}), 3)
-    for name, model, count in (("vit_s", {"model.name": "vit_s"}, 200), ("the compact ViT", {}, 2000)):
+    for name, model, count in (
+        ("vit_s", {"model.name": "vit_s"}, 200),
+        ("vit_xs at 64 px", {"model.name": "vit_xs", "data.image_size": 64}, 2000),
+    ):
         run, photos = root / name, write_photos(root / f"new{count}", count, (500, 375))
         bootvit.train(model, {"data.source": few, "train.steps": 1, "train.report": False}, out=run)
         label = f"bootvit.predict, {name}, {count:,} JPEGs of 500×375"

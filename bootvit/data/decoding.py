@@ -20,7 +20,7 @@ with suppress(ImportError):
 
     register_heif_opener()
 
-MAX_PIXELS, MAX_STACK_PIXELS = 120_000_000, 2_000_000_000
+MAX_PIXELS, MAX_STACK_PIXELS, MAX_FRAMES = 120_000_000, 2_000_000_000, 10_000
 FULL_RANGE = {"integers": (0, 65535), "floats": (0, 1)}
 Image.init()
 # Not all that Pillow opens: for some formats it would run another program.
@@ -76,10 +76,12 @@ def stack_frames(image: Image.Image) -> list[int]:
     if image.format != "TIFF" or not getattr(image, "is_animated", False):
         return [0]
     size, numbers = image.size, []
-    for number in range(getattr(image, "n_frames", 1)):
-        image.seek(number)
-        if image.size == size:
-            numbers.append(number)
+    with suppress(EOFError):
+        for number in range(MAX_FRAMES + 1):
+            image.seek(number)
+            if image.size == size:
+                numbers.append(number)
+        raise Unreadable(f"it has more than {MAX_FRAMES:,} frames")
     image.seek(0)
     return numbers
 

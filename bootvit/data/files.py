@@ -23,6 +23,8 @@ SUFFIXES = tuple(suffix for suffix, name in Image.registered_extensions().items(
 MAX_BYTES = 4 * 2**30
 _DECODER_BYTES = 8  # for each pixel, about the most that a decoder asks for
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
+# Blocks this large go back to the system when they are freed. glibc keeps smaller ones, for each thread apart.
+Image.core.set_block_size(256 * 2**20)
 
 
 class _Budget:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bootvit.data.archives import ARCHIVES
 from bootvit.data.base import some_of
 from bootvit.data.files import is_image
 from bootvit.data.listing import GROUP_WORDS, SPLIT_NAMES, Listing, Origin, class_name, listed_files, split_named
@@ -125,16 +126,17 @@ class _Reader:
                 self.leave_loose(folder)
             folders = [inner for folder in folders for inner in folder.folders]
         if not folders:
-            self.listing.problems.append(
-                f"{tree.path} has no class folders with images. Make a folder for each class, "
-                "or list paths and labels in a CSV file."
-            )
+            fix = "Make a folder for each class, or list paths and labels in a CSV file"
+            if packed := [path for path in tree.others if path.lower().endswith(ARCHIVES)]:
+                fix = f"Unpack {some_of(packed)}, or give one as data.source"
+            self.listing.problems.append(f"{tree.path} has no class folders with images. {fix}.")
             return
         self.leave_loose(tree)
         empty = [entry.path for entry in tree.entries if isinstance(entry, Tree) and not entry.images]
         if empty:
             self.listing.notes.append(f"Left out, as they hold no images: {some_of(empty)}.")
-        if any(len({split_named(inner.name) for inner in folder.folders} - {None}) > 1 for folder in folders):
+        hold_splits = any(len({split_named(inner.name) for inner in f.folders} - {None}) > 1 for f in folders)
+        if hold_splits and self.settings.split_column != NONE:
             self.add_inner_splits(folders)
             return
         self.check_level(tree, folders)
@@ -204,7 +206,10 @@ def list_folder(root: Path, settings: ImageSettings | None = None, known: Collec
     tree = scan(root, hidden)
     top = reader.unwrapped(tree)
     folders = reader.without_copies(top)
-    if _are_splits(folders) and not _names(folders) <= set(known):
+    are_classes = _names(folders) <= set(known) or (
+        reader.settings.class_level == 1 and not any(f.folders for f in folders)
+    )
+    if _are_splits(folders) and not are_classes:
         reader.add_splits(top, folders)
     else:
         reader.add_classes(top, folders, "train")

@@ -14,7 +14,7 @@ from bootvit.data.images import ImageSet
 from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.sources import is_named, load_images, load_source, request_for
 from bootvit.data.splits import draw_splits
-from bootvit.data.tables.columns import MissingColumn
+from bootvit.data.tables.columns import NONE, MissingColumn
 from bootvit.errors import InputError
 from bootvit.recipe.keys import typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides
@@ -125,6 +125,9 @@ def _classifier(run: str | Path, finished: Finished, data: Any, changes: Layer) 
         place = _new_place(run, place)
     settings = stored_recipe({**finished.recipe.flat(), "data.source": place, **changes.values}, changes.origin).data
     source = _images(settings, data, trained, own, changes.values)
+    if own and source.fingerprint != finished.data_fingerprint and "decoding" not in finished.facts:
+        # Such a run knew fewer ways to mark a split, and may have read none.
+        source = _images(settings.model_copy(update={"split_column": NONE}), data, trained, own, changes.values)
     own = own or source.fingerprint == finished.data_fingerprint
     if unknown := set(source.classes) - set(trained.classes):
         raise InputError(f"{settings.source} has the class {min(unknown)}, which the run does not know.")

@@ -132,6 +132,7 @@ LISTS = {
     "ids that lost their zeros": ("d/img/000{n}.png", "image_id,label", "{n}.0,{label}", TRAINING),
     "a folder beside the list's": ("images/{n}.png", "file,label", "{n}.png,{label}", TRAINING),
     "another machine's paths": ("d/{label}/{n}.png", "path,label", r"C:\Users\me\{label}\{n}.png,{label}", TRAINING),
+    "names that each class repeats": ("d/img/{label}/{pair}.png", "file,label", "{pair}.png,{label}", TRAINING),
     "spaces": ("d/{n}.png", "", "{n}.png {label}", TRAINING),
     "a name that says nothing": ("d/{n}.png", "path,animal", "{n}.png,{label}", TRAINING),
     "one-hot floats": ("d/{n}.png", "image,cat,dog,UNK", "{n},{cat}.0,{dog}.0,0.0", TRAINING),
@@ -194,6 +195,7 @@ def flat(header, row):
     return files("{n}.png") | table("list.csv", header, row)
 
 
+DIRTY = "path,{0}\n" + "".join(f"{n}.png,{{1}},{cell}\n" for n, cell in enumerate("0000x", 1))
 TWICE = files("big/{n}.png") | {f"small/{n}.png": noise(10 + n) for n in IMAGES}
 UNCLEAR = {
     "two levels": (files("lit_{held}/{label}/{n}.png"), "may be .*cat, dog. Set data.class_level", {"class_level": 2}),
@@ -231,6 +233,9 @@ def test_what_is_not_clear_is_asked_and_the_key_settles_it(tmp_path, name):
         (files("train_a/{label}/{n}.png") | files("train_b/{label}/{n}.png") | others("test/cat"), "both are train"),
         (files("{label}/{split}/{n}.png") | others("cat/masks"), "masks lies in none"),
         (flat("path,label", "{n}.png,{label}") | table("v2.csv", "path,label", "{n}.png,{cat}"), "both label"),
+        (files("{n}.png") | {"list.csv": DIRTY.format("label,is_valid", "cat").encode()}, "line 6: is_valid is 'x'"),
+        (files("{n}.png") | {"list.csv": DIRTY.format("cat,dog", 1).encode()}, "line 6: dog is 'x'"),
+        ({"train.zip": b"", "test.zip": b""}, r"Unpack .*train\.zip"),
         (files("{n}.png") | {"metadata.jsonl": b'{"file_name": "1.png"}\n{"file'}, "line 2 is not JSON"),
         (
             files("train/{n}.png", {1: IMAGES[1]}) | others("test") | {"train.csv": b"id,label\n1,cat\n2,dog"},

@@ -162,7 +162,7 @@ def test_patients_and_lesions_both_hold_and_an_unknown_one_joins_nothing(tmp_pat
     assert source.groups.tolist() == [0, 0, 0, 0, 4, 4, 6, 6, *range(8, 40)]
 
 
-@pytest.mark.parametrize("name", ["group", "farm_id"])
+@pytest.mark.parametrize("name", ["group", "farm_id", "source_video"])
 def test_a_column_that_may_be_a_group_is_asked_about(tmp_path, name):
     table = clinic(tmp_path, name, lambda n: n // 4)
     with pytest.raises(InputError, match=f"data.group_column={name} .* data.group_column=none"):

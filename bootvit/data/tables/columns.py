@@ -1,7 +1,7 @@
 """Finds a table's labels, splits and groups. Where that is not clear, it asks for the key that settles it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from bootvit.data.base import some_of
 from bootvit.data.listing import split_named, words_of
@@ -32,22 +32,31 @@ def _cell_split(cell: str) -> str | None:
     return split_named(cell) if len(words_of(cell)) <= 2 and "/" not in cell and "." not in cell else None
 
 
-def _flagged_split(name: str, cells: Collection[str]) -> str | None:
+def _are_flags(cells: Sequence[str]) -> bool:
+    """Most are true or false. One that is neither is a slip to point out, and no reason to pass the column over."""
+    filled = [cell.lower() for cell in cells if cell]
+    return bool(filled) and sum(cell in _TRUTHS for cell in filled) >= 0.8 * len(filled)
+
+
+def _flags(table: Table, name: str) -> list[bool]:
+    """A spreadsheet's empty cell is false."""
+    for row, cell in enumerate(table.columns[name]):
+        if cell and cell.lower() not in _TRUTHS:
+            raise InputError(f"{table.where(row)}: {name} is {cell!r}. Write 1 or 0.")
+    return [bool(cell) and _TRUTHS[cell.lower()] for cell in table.columns[name]]
+
+
+def _flagged_split(name: str, cells: Sequence[str]) -> str | None:
     """The split that a column such as fastai's `is_valid` marks. A bare `train` may be a one-hot class."""
-    is_flag = words_of(name)[:1] in (("is",), ("in",), ("for",)) or name.lower() in (
-        "val",
-        "valid",
-        "validation",
-        "test",
-    )
-    return split_named(name) if is_flag and all(cell.lower() in _TRUTHS for cell in cells) else None
+    asks = words_of(name)[:1] in (("is",), ("in",), ("for",)) or name.lower() in ("val", "valid", "validation", "test")
+    return split_named(name) if asks and _are_flags(cells) else None
 
 
 def _holds_splits(name: str, cells: list[str]) -> bool:
     values = Counter(cells[:: 1 + len(cells) // 1000])
     named = {value: split for value in values if (split := _cell_split(value))}
     by_values = len(set(named.values())) > 1 and sum(values[value] for value in named) > values.total() / 2
-    return by_values or bool(usual("split", [name]) or _flagged_split(name, values))
+    return by_values or bool(usual("split", [name]) or _flagged_split(name, cells))
 
 
 def split_column(table: Table, asked: str | None, free: Sequence[str]) -> str | None:
@@ -59,7 +68,7 @@ def split_column(table: Table, asked: str | None, free: Sequence[str]) -> str | 
     if not found:
         return None
     name, cells = found[0], table.columns[found[0]]
-    if _flagged_split(name, cells) == "val" and sum(_TRUTHS[cell.lower()] for cell in cells) > len(cells) / 2:
+    if _flagged_split(name, cells) == "val" and sum(_flags(table, name)) > len(cells) / 2:
         raise InputError(
             f"{table.path}: {name} is true of most rows, so it may not mean validation. "
             f"Set data.split_column={name} if it does, or else data.split_column=none."
@@ -69,12 +78,12 @@ def split_column(table: Table, asked: str | None, free: Sequence[str]) -> str | 
 
 def splits_in(table: Table, name: str) -> list[str]:
     cells = table.columns[name]
+    if flagged := _flagged_split(name, cells):
+        other = "test" if flagged == "train" else "train"
+        return [flagged if flag else other for flag in _flags(table, name)]
     values = dict.fromkeys(cells)
     meanings: dict[str, str | None]
-    if flagged := _flagged_split(name, values):
-        other = "test" if flagged == "train" else "train"
-        meanings = {value: flagged if _TRUTHS[value.lower()] else other for value in values}
-    elif name.lower() == "partition" and values.keys() == _PARTITIONS.keys():
+    if name.lower() == "partition" and values.keys() == _PARTITIONS.keys():
         meanings = dict(_PARTITIONS)
     else:
         meanings = {value: _cell_split(value) for value in values}
@@ -87,13 +96,15 @@ def splits_in(table: Table, name: str) -> list[str]:
 
 
 def _one_hot(table: Table, free: Sequence[str]) -> list[str] | None:
-    flags = [name for name in free if all(cell.lower() in _TRUTHS for cell in table.columns[name])]
+    flags = [name for name in free if _are_flags(table.columns[name])]
     if len(flags) < 2:
         return None
     rows = zip(*(table.columns[name] for name in flags), strict=True)
-    marked = [[name for name, cell in zip(flags, row, strict=True) if _TRUTHS[cell.lower()]] for row in rows]
+    marked = [[name for name, cell in zip(flags, row, strict=True) if _TRUTHS.get(cell.lower())] for row in rows]
     if sum(len(names) == 1 for names in marked) < 0.8 * len(marked):  # attributes, and not one class
         return None
+    for name in flags:
+        _flags(table, name)
     table.problems += [
         f"{table.where(row)} marks {some_of(names)}. Leave one class, or learn one column with data.label_column."
         for row, names in enumerate(marked)

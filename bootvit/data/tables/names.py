@@ -9,7 +9,7 @@ _USUAL = {
     "id": "imageid imgid id idcode name",
     "label": "label labels finelabel class classname category target",
     # As the best-known data sets call theirs. These count only where none of the above is there.
-    "subject label": "labelname categoryname classlabel classid labelid categoryid classindex y groundtruth "
+    "subject label": "labelname categoryname classlabel classid labelid categoryid classindex cls y groundtruth "
     "dx diagnosis species breed digit grade level emotion disease",
     "split": "split set subset partition datasplit splitname",
 }
@@ -53,9 +53,13 @@ def names_group(name: str) -> bool:
 
 
 def may_name_group(name: str) -> bool:
-    stem, has_id = _without_id(name)
-    is_id = has_id and words_of(name)[-1] in ("id", "uid", "uuid")
-    return (is_id or stem in _MAYBE_GROUP_WORDS) and not (is_usual("label", stem) or is_usual("subject label", stem))
+    """Such as `farm_id`, `scene`, `source_video` and `video_path`."""
+    words, (stem, has_id) = words_of(name), _without_id(name)
+    if not words or is_usual("label", stem) or is_usual("subject label", stem):
+        return False
+    is_id = (has_id and words[-1] in ("id", "uid", "uuid")) or stem in ("pid", "mrn")
+    is_its_file = words[0] in GROUP_WORDS and words[-1] in ("file", "filename", "path")
+    return is_id or is_its_file or stem in _MAYBE_GROUP_WORDS or words[-1] in GROUP_WORDS
 
 
 def names_no_label(name: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from bootvit.data.files import is_image
@@ -48,12 +48,16 @@ class Finder:
 
     def __init__(self, root: Path, images: Callable[[], Iterable[str]]) -> None:
         self.root, self._images = root, images
+        self.matches = cache(self._matches)
 
     @cached_property
-    def _by_key(self) -> dict[str, list[str]]:
+    def _by_ending(self) -> dict[str, list[str]]:
+        """Each file under every ending of its path, and under the whole of it with a slash in front."""
         found: dict[str, list[str]] = {}
         for path in self._images():
-            found.setdefault(_key(unicodedata.normalize("NFC", path.rpartition(os.sep)[2])), []).append(path)
+            parts = ["", *self.folders_of(path), _key(_parts(path)[-1])]
+            for start in range(len(parts)):
+                found.setdefault("/".join(parts[start:]), []).append(path)
         return found
 
     def folders_of(self, path: str) -> list[str]:
@@ -62,21 +66,19 @@ class Finder:
     def split_of(self, path: str) -> str | None:
         return next(filter(None, map(split_named, self.folders_of(path))), None)
 
-    def matches(self, cell: str) -> list[str]:
-        """The files whose path ends as the cell does, or with whose path a cell from another machine ends."""
+    def _matches(self, cell: str) -> list[str]:
+        """The files whose path has the longest ending in common with the cell, which may be from another machine."""
         if not (parts := _parts(cell)):
             return []
         *folders, name = parts
-        scored = []
-        for path in self._by_key.get(_key(name), []):
-            own_name, own = _parts(path)[-1], self.folders_of(path)
-            if is_image(name) and own_name.lower() != name.lower():
-                continue
-            shared = len(os.path.commonprefix([folders[::-1], own[::-1]]))  # noqa: RUF071 - of lists, not of text
-            if shared or not folders or not own:
-                scored.append(((shared, _stem(own_name) == _stem(name)), path))
-        best = max((score for score, _ in scored), default=None)
-        return [path for score, path in scored if score == best]
+        endings = ["/".join([*folders[start:], _key(name)]) for start in range(len(folders))]
+        split = next(filter(None, map(split_named, reversed(folders))), None)
+        for ending in [*endings, f"/{_key(name)}"] if folders else [_key(name)]:
+            names = {path: _parts(path)[-1] for path in self._by_ending.get(ending, [])}
+            found = [path for path, own in names.items() if not is_image(name) or own.lower() == name.lower()]
+            if found := [path for path in found if split is None or self.split_of(path) in (None, split)]:
+                return [path for path in found if _stem(names[path]) == _stem(name)] or found
+        return []
 
 
 def _as_written(folder: Path, cell: str) -> str:
@@ -135,12 +137,12 @@ def locate(
     # Where splits number their images alike, a file that one lacks must not be taken from another.
     names_repeat, paths = any(len(matches) > 1 for matches in found), []
     for row, (cell, matches) in enumerate(zip(cells, found, strict=True)):
+        if len(matches) > 1 and labels:
+            matches = finder.matches(f"{labels[row]}/{cell}") or matches
         if names_repeat:
             in_split = [path for path in matches if finder.split_of(path) == splits[row]]
             usable = (None, "train") if splits[row] == "val" else (None,)
             matches = in_split or [path for path in matches if finder.split_of(path) in usable]
-        if len(matches) > 1 and labels:
-            matches = [path for path in matches if labels[row] in finder.folders_of(path)] or matches
         if len(matches) > 1:
             raise InputError(
                 f"{table.where(row)}: {cell} may be {matches[0]} or {matches[1]}. "
