@@ -18,15 +18,17 @@ from bootvit_analysis.figures.attention import attention_figure, distance_figure
 from bootvit_analysis.figures.curves import curves_figure, training_figure
 from bootvit_analysis.figures.mistakes import confusion_figure, mistakes_figure
 from bootvit_analysis.figures.parallel import parallel_figure
+from bootvit_analysis.figures.samples import samples_figure
 from bootvit_analysis.figures.scatter import scatter_figure
 from bootvit_analysis.figures.sensitivity import early_figure, effects_figure, fit_figure, indices_figure
 from bootvit_analysis.figures.style import STYLE
 from bootvit_analysis.formats import Table
 from bootvit_analysis.layout import Slice
 from bootvit_analysis.ranking import Setting, ranked
-from bootvit_analysis.results import FRACTION, Results, column
+from bootvit_analysis.results import FRACTION, SOURCE, Results
 from bootvit_analysis.sobol import Sensitivity, sensitivity
 
+BEST_SHOWN = 3
 Section = Literal["run", "comparison", "sensitivity", "runs", "best", "checks"]
 
 
@@ -41,6 +43,11 @@ class Analysis:
     figures: dict[str, Figure] = field(default_factory=dict)
     captions: dict[str, str] = field(default_factory=dict)  # of the figures
     order: list[tuple[Section, Literal["table", "figure"], str]] = field(default_factory=list)
+
+    def outliers(self) -> pd.DataFrame:
+        """The runs that any arm's sensitivity set aside."""
+        rows = [row for fit in self.sensitivity.values() for row in fit.outliers]
+        return self.results.trials.loc[rows].drop_duplicates("trial_id").sort_values(self.results.metric)
 
     def add(self, section: Section, name: str, item: Table | Figure | None, caption: str = "") -> None:
         if item is None:
@@ -60,24 +67,33 @@ def analyse(results: Results) -> Analysis:
         if results.inspection:
             _inspect(analysis, results.inspection)
         _compare(analysis)
-        for number, arm in enumerate(results.arms, 1):
+        for number, arm in enumerate(results.fitted_arms, 1):
             _study_arm(analysis, arm, "" if number == 1 else f"_arm{number}")
-        # More data always wins, so the recipe to copy is the best at the largest fraction that ran.
-        leaders = [setting for where in results.conditions() for setting in ranked(results, None, where, 1)]
-        scores = results.completed()[results.metric]
-        if leaders and (len(scores) == 1 or scores.nunique() > 1):
-            analysis.best = leaders[-1]
-            analysis.add("best", "best", tables.best_table(results))
+        _rank(analysis)
         caption = "How well early scores rank the final ones, among runs of one arm and data fraction."
         analysis.add("checks", "early_ranking", early_figure(analysis.early), caption)
         analysis.add("checks", "trouble", tables.trouble_table(results))
+        analysis.add("checks", "outliers", tables.outliers_table(results, analysis.outliers()))
         analysis.add("checks", "metrics", tables.metrics_table(results))
         analysis.add("checks", "networks", tables.networks_table(results))
     return analysis
 
 
+def _rank(analysis: Analysis) -> None:
+    results = analysis.results
+    scores = results.completed()[results.metric]
+    # More data always wins, so each data set opens with its largest fraction.
+    places = sorted(results.conditions(), key=lambda where: (str(where.get(SOURCE)), -where.get(FRACTION, 0)))
+    groups = [group for where in places if (group := ranked(results, None, where, BEST_SHOWN))]
+    if groups and (len(scores) == 1 or scores.nunique() > 1):
+        analysis.best = groups[0][0]
+        analysis.add("best", "best", tables.best_table(results, groups))
+
+
 def _inspect(analysis: Analysis, run: Inspection) -> None:
     epochs = analysis.results.epochs
+    caption = "Training images as the network sees them, before augmentation, under the names of their classes."
+    analysis.add("run", "samples", samples_figure(run), caption)
     analysis.add("run", "training", training_figure(epochs[epochs["trial_id"] == run.trial_id]), "Epoch by epoch.")
     analysis.add("run", "classes", tables.classes_table(run))
     analysis.add("run", "confusion", *confusion_figure(run))
@@ -121,10 +137,10 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     if suffix and not searched:
         return
     fit = analysis.sensitivity[arm] = sensitivity(results, arm)
-    place = f" in {arm}" if len(results.arms) > 1 else ""
+    place = f" in {arm}" if len(results.fitted_arms) > 1 else ""
     if results.factors:
         analysis.add(
-            "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, f"Sensitivity{place}", {"": fit})
+            "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, arm, f"Sensitivity{place}", {"": fit})
         )
     if keys and not searched and results.layout.tables | results.layout.curves:
         return
@@ -134,11 +150,10 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     if len(fit.interactions):
         table = tables.interactions_table(results, f"The strongest interactions{place}", fit)
         analysis.add("sensitivity", f"interactions{suffix}", table)
-    if searched and FRACTION in keys and (fractions := results.conditions([FRACTION]))[0]:
-        ran = [where for where in fractions if (runs[column(FRACTION)] == where[FRACTION]).any()]
+    if searched and FRACTION in keys and (ran := results.conditions([FRACTION], runs))[0]:
         fits = analysis.by_fraction[arm] = {where[FRACTION]: sensitivity(results, arm, where) for where in ran}
         labelled = {results.label({FRACTION: fraction}): within for fraction, within in fits.items()}
-        table = tables.indices_table(results, f"Sensitivity{place} within each data fraction", labelled)
+        table = tables.indices_table(results, arm, f"Sensitivity{place} within each data fraction", labelled)
         analysis.add("sensitivity", f"sensitivity_by_fraction{suffix}", table)
     caption = f"Every run{place} against each factor, as measured."
     analysis.add("runs", f"factors{suffix}", scatter_figure(results, runs, keys), caption)

@@ -1,16 +1,21 @@
 """Draws a table from its layout: means with intervals, paired gains, costs and published figures."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import pandas as pd
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis.formats import Table, without_blank_columns
-from bootvit_analysis.intervals import Estimate, by_seed, estimate, paired_gain
+from bootvit_analysis.intervals import Estimate
 from bootvit_analysis.layout import Row, Slice, TableLayout
-from bootvit_analysis.ranking import ranked
-from bootvit_analysis.results import Results, column
+from bootvit_analysis.matching import Gain
+from bootvit_analysis.results import FRACTION, Results
+from bootvit_analysis.standing import Standing, baseline_standing, gain_over, standing
 
 _COSTS = {"parameters": "parameters", "flops": "macs", "train_flops": "train_flops", "time": "seconds"}
+_SIZES = ("parameters", "macs")
+_HELPERS: tuple[Literal["agent", "guide"], ...] = ("agent", "guide")  # networks that are thrown away
 _HEADINGS = {"flops": "FLOPs", "train_flops": "training FLOPs"}
 
 
@@ -31,61 +36,82 @@ def by_value(results: Results, key: str) -> list[Slice]:
     return [Slice(label=results.level_label(key, level), where={key: level}) for level in levels]
 
 
+def by_condition(results: Results, parts: Sequence[Slice], rows: Sequence[Slice]) -> list[Slice]:
+    """Cuts each column or panel that would hold several data sets or fractions into one for each."""
+    cut = []
+    for part in parts:
+        free = [key for key in CONDITIONS if key not in part.where and not all(key in row.where for row in rows)]
+        runs = pd.concat([results.select(part.arm or row.arm, row.where | part.where) for row in rows])
+        for where in results.conditions(free, runs):
+            label = ", ".join(filter(None, [part.label, results.label(where)]))
+            cut.append(part.model_copy(update={"label": label, "where": part.where | where}))
+    return cut
+
+
+def cell_standing(results: Results, row: Slice, part: Slice) -> Standing:
+    """The runs in both slices."""
+    found = standing(results, part.arm or row.arm, row.where | part.where)
+    if any(part.where.get(key, value) != value for key, value in row.where.items()):
+        return Standing(found.runs[:0], found.tried[:0], False)
+    return found
+
+
 def arms_layout(results: Results) -> TableLayout:
     """The table that every report has."""
-    rows, agent = [], f"agent_{results.metric}"
+    rows = []
     for arm in results.arms:
         rows.append(Row(label=arm, arm=arm))
-        runs = results.completed(results.select(arm), agent)
-        if len(runs) and not runs[agent].equals(runs[results.metric]):
-            rows.append(Row(label=f"{arm}: its agent", arm=arm, network="agent"))
+        for network in _HELPERS:
+            runs = results.completed(results.select(arm), own := f"{network}_{results.metric}")
+            if len(runs) and not runs[own].equals(runs[results.metric]):
+                rows.append(Row(label=f"{arm}: its {network}", arm=arm, network=network))
     columns = [Slice(label=results.label(where) or results.metric, where=where) for where in results.conditions()]
     return TableLayout(title="The arms", rows=rows, columns=columns)
 
 
-def reported_runs(results: Results, arm: str | None, where: dict[str, Any]) -> pd.DataFrame:
-    """Where a search was confirmed on fresh seeds, its result is the best setting's reruns."""
-    runs = results.select(arm, where)
-    best = ranked(results, arm, where, 1) if results.layout.tuned or (runs["stage"] == "confirm").any() else []
-    if best and (results.layout.tuned or best[0].confirmed):
-        return best[0].runs
-    return runs[runs["stage"] == "search"]
-
-
 def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[str, Any], Estimate, Estimate]:
-    arm, where, metric = part.arm or row.arm, row.where | part.where, part.metric or row.metric or metric
+    arm, metric = part.arm or row.arm, part.metric or row.metric or metric
     prefix = f"{network}_" if (network := row.network or part.network) else ""
-    every = reported_runs(results, arm, where)
-    runs = results.completed(every, prefix + metric)
-    score, gain = estimate(by_seed(runs, prefix + metric)), estimate(pd.Series(dtype=float))
-    baseline = part.baseline or row.baseline or (None if network == "agent" else results.baseline)
+    ours = cell_standing(results, row, part)
+    runs, score, gain = results.completed(ours.runs, prefix + metric), results.score(ours.runs, prefix + metric), Gain()
+    baseline = part.baseline or row.baseline or (None if network in _HELPERS else results.baseline)
+    theirs = None
     if baseline and baseline != arm:
-        others = results.select(baseline)
-        # A key that the baseline does not use cannot narrow it.
-        shared = {
-            key: value for key, value in where.items() if column(key) in others and others[column(key)].notna().any()
-        }
-        gain = paired_gain(
-            runs, prefix + metric, results.completed(reported_runs(results, baseline, shared), metric), metric
-        )
+        theirs = baseline_standing(results, baseline, row.where | part.where)
+        gain = gain_over(results, ours, prefix + metric, theirs, metric)
     published = row.published.get(part.label)
     comparable = published is not None and results.follows_paper and not results.varied(runs)
-    names = {"row": row.label, **row.notes, "column": part.label, "arm": arm, "metric": prefix + metric}
-    counts = {"runs": len(runs), "unfinished": int((every["status"] != "completed").sum())}
-    counts["settings"] = len(runs.drop_duplicates(["arm", *map(column, results.factors)]))
-    costs = {name: runs.get(prefix + name, runs.get(name, pd.Series())).mean() for name in _COSTS.values()}
-    against = {"published": published, "difference": score.mean - (published or 0) if comparable else None}
-    return (
-        names
-        | score.fields()
-        | counts
-        | {"baseline": baseline if gain.n else None}
-        | gain.fields("gain_")
-        | against
-        | costs,
-        score,
-        gain,
-    )
+    cell = {
+        "row": row.label,
+        **row.notes,
+        "column": part.label,
+        "arm": arm,
+        "metric": prefix + metric,
+        **score.fields(),
+        "runs": len(runs),
+        "unfinished": len(ours.tried) - ours.count("completed"),
+        "diverged": ours.count("diverged"),
+        "pruned": ours.count("pruned"),
+        "unmatched": ours.unmatched,
+        "settings": results.setting_numbers(runs).nunique(),
+        "baseline": baseline if theirs and len(theirs.runs) and score.n else None,
+        **gain.estimate.fields("gain_"),
+        "gain_settings": gain.settings,
+        "paired_mean": gain.score,
+        "baseline_diverged": theirs.count("diverged") if theirs else 0,
+        "baseline_unmatched": theirs.unmatched if theirs else 0,
+        "published": published,
+        "difference": score.mean - (published or 0) if comparable else None,
+        **{name: runs.get(prefix + name if network in _HELPERS else name, pd.Series()).mean() for name in _SIZES},
+        **{name: runs.get(name, pd.Series()).mean() for name in ("train_flops", "seconds")},
+    }
+    return cell, score, gain.estimate
+
+
+def _lost(cell: dict[str, Any]) -> str:
+    counts = {name: cell[name] for name in ("diverged", "pruned")}
+    counts["unfinished"] = cell["unfinished"] - sum(counts.values())
+    return "".join(f", {count} {name}" for name, count in counts.items() if count)
 
 
 def compare(results: Results, layout: TableLayout) -> Table:
@@ -96,14 +122,14 @@ def compare(results: Results, layout: TableLayout) -> Table:
             label for row in layout.rows for label in row.published if label not in [p.label for p in parts]
         )
         parts += [Slice(label=label, where={layout.columns: label}) for label in missing]
+    parts = by_condition(results, parts, layout.rows)
     notes = list(dict.fromkeys(heading for row in layout.rows for heading in row.notes))
     data, shown = [], []
     for row in layout.rows:
         line, cells = [(heading, row.notes.get(heading, "")) for heading in notes] + [("", row.label)], []
         for part in parts:
             cell, score, gain = _cell(results, row, part, metric)
-            lost = f", {cell['unfinished']} unfinished" if cell["unfinished"] else ""
-            line += [(part.label, (score.text(digits) if score.n else "no result") + lost)]
+            line += [(part.label, (score.text(digits) if score.n else "no result") + _lost(cell))]
             line += [("gain", gain.text(digits, "+") if gain.n else "")]
             for name, sign in (("published", ""), ("difference", "+")):
                 line += [(name, "" if pd.isna(cell[name]) else f"{cell[name]:{sign}.2f}")]
@@ -139,8 +165,16 @@ def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str
         sentences.append("Each row is its arm's best setting on the validation split, which flatters that split.")
     if (data["settings"] > 1).any():
         sentences.append("Where a row ran several settings, each seed is first averaged over them.")
+    if results.fraction_is_range:
+        least, *_, most = results.levels(FRACTION)
+        sentences.append(f"The runs used from {100 * least:.3g} to {100 * most:.3g} % of the data.")
+    if left_out := data.drop_duplicates(["arm", "column"])["unmatched"].sum():
+        sentences.append(f"Left out, because another arm did not complete their setting: {left_out} runs.")
     if len(baselines := data["baseline"].dropna().unique()):
-        sentences.append(f"The gain is over {' or '.join(baselines)}, paired by seed.")
+        pairing = "seed" if results.layout.tuned else "seed and setting"
+        sentences.append(f"The gain is over {' or '.join(baselines)}, paired by {pairing}.")
+        if (data["baseline"].notna() & (data["gain_n"] == 0)).any():
+            sentences.append("A row with no such pair has no gain.")
     if data["published"].notna().any():
         sentences.append("Published figures are the authors', from one run each.")
         if data["difference"].isna().all():

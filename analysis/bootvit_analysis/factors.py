@@ -12,6 +12,8 @@ from numpy.polynomial.legendre import leggauss, legvander
 
 MAX_DEGREE = 10
 NULL = "null"  # stands for a null that was chosen, such as no clipping; NaN is a factor that went unused
+ZERO_GAP = 0.15  # how far below a log scale a value of 0 is put, as a share of the scale
+MAX_CATEGORIES = 30
 FEW_LEVELS = 8  # up to this many numbers are spaced evenly, whatever their values
 
 
@@ -22,13 +24,9 @@ def is_number(value: Any) -> bool:
 def show(value: Any) -> str:
     if value is None or pd.isna(value):
         return ""
-    return (
-        f"{value:.4g}"
-        if is_number(value) and value != round(value)
-        else f"{value:.0f}"
-        if is_number(value)
-        else str(value)
-    )
+    if not is_number(value):
+        return str(value)
+    return f"{value:.0f}" if float(value).is_integer() else f"{value:.4g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +37,7 @@ class Factor:
     ordered: bool
     bounds: tuple[float, float] | None = None  # None where the levels are spaced evenly
     log: bool = False
+    zero: bool = False  # a log scale whose lower bound stands for 0
 
     @classmethod
     def declared(cls, name: str, entry: Mapping[str, Any], values: pd.Series) -> "Factor":
@@ -47,18 +46,18 @@ class Factor:
         if "choices" in entry:
             levels = list(dict.fromkeys(NULL if level is None else level for level in [*entry["choices"], *seen]))
             return cls._of_levels(name, pd.Series(levels, dtype=object), bool(entry.get("ordered")))
-        low, high, log = (
-            min(entry["low"], *seen, entry["high"]),
-            max(entry["high"], *seen, entry["low"]),
-            entry.get("log"),
-        )
-        if entry.get("integer") and high - low < 1000:
+        log = entry.get("log")
+        reached = [entry["low"], entry["high"], *(value for value in seen if value > 0 or not log)]
+        low, high = min(reached), max(reached)
+        if zero := bool(log) and any(value <= 0 for value in seen):
+            low *= (low / high) ** ZERO_GAP
+        if entry.get("integer") and high - low < 1000 and not zero:
             whole = np.arange(low, high + 1)
             weights = np.log((whole + 0.5) / (whole - 0.5)) if log else np.ones(len(whole))
             return cls(name, whole.tolist(), weights / weights.sum(), True, (low, high), bool(log))
         nodes, weights = leggauss(48)
         scale = cls(name, [], weights, True, (low, high), bool(log))
-        return cls(name, scale.value_at((nodes + 1) / 2).tolist(), weights / 2, True, (low, high), bool(log))
+        return cls(name, scale.value_at((nodes + 1) / 2).tolist(), weights / 2, True, (low, high), bool(log), zero)
 
     @classmethod
     def empirical(cls, name: str, values: pd.Series) -> "Factor":
@@ -85,7 +84,14 @@ class Factor:
             return np.array([np.nan if pd.isna(value) else places.get(value, np.nan) for value in values])
         scale = np.log if self.log else np.asarray
         low, high = scale(np.array(self.bounds, float))
-        return (scale(np.asarray(values, float)) - low) / (high - low)
+        values = np.asarray(values, float)
+        values = np.where(self.log & (values <= 0), self.bounds[0], values)
+        return (scale(values) - low) / (high - low)
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        """The positions below which those shares of the factor's distribution lie."""
+        index = np.searchsorted(self.weights.cumsum(), shares).clip(max=len(self.weights) - 1)
+        return self.position(self.support)[index]
 
     def value_at(self, positions: np.ndarray) -> np.ndarray:
         assert self.bounds is not None
@@ -107,6 +113,8 @@ class Factor:
             for values in choices
         ]
         values = next((values for values in kept if len(values) >= 3), [low, high])
+        if self.zero:
+            values = [0, *(value for value in values if self.position([value])[0] > ZERO_GAP / 2)]
         return list(zip(self.position(values).tolist(), map(show, values), strict=True))
 
     @cached_property

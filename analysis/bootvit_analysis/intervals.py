@@ -1,9 +1,12 @@
-"""Means and paired differences, with the seed as the unit of replication."""
+"""Means with intervals. The seed is the unit of replication."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.linalg import LinearOperator, minres
 from scipy.special import stdtrit
 
 
@@ -22,10 +25,7 @@ class Estimate(NamedTuple):
         return {prefix + name: value for name, value in (values | {"n": self.n}).items()}
 
 
-def by_seed(runs: pd.DataFrame, metric: str) -> pd.Series:
-    """Runs of one seed share their data and their start, so they count once. With no seeds, each run counts."""
-    scores = runs.get(metric, pd.Series(dtype=float))
-    return scores.groupby(runs["seed"]).mean() if runs["seed"].notna().all() and len(scores) else scores
+NOTHING = Estimate(math.nan, math.nan, math.nan, 0)
 
 
 def estimate(values: pd.Series) -> Estimate:
@@ -35,6 +35,28 @@ def estimate(values: pd.Series) -> Estimate:
     return Estimate(values.mean(), stdtrit(n - 1, 0.975) * values.std() / math.sqrt(n), values.std(), n)
 
 
-def paired_gain(runs: pd.DataFrame, metric: str, baseline: pd.DataFrame, baseline_metric: str) -> Estimate:
-    """Over the seeds that both have."""
-    return estimate(by_seed(runs, metric) - by_seed(baseline, baseline_metric))
+def adjusted_means(scores: pd.Series, by: pd.Series, other: pd.Series) -> pd.Series:
+    """Each group's mean as if it had met every level of `other`: the least-squares means of a two-way table.
+
+    Where all groups met the same levels, these are the plain means. So they are where no two groups share a level.
+    """
+    groups, levels = pd.factorize(by)[0], pd.factorize(other)[0]
+    if not len(scores) or levels.max() == 0:
+        return scores.groupby(by).mean()
+    table = coo_array((np.ones(len(scores)), (groups, levels))).tocsr()
+    within = np.bincount(levels, scores - scores.groupby(groups).transform("mean"))
+    met, sizes = table.sum(0), table.sum(1)
+    information = LinearOperator((len(met),) * 2, lambda x: met * x - table.T @ (table @ x / sizes))
+    # From a start at zero, the solution stays centred within each set of levels that groups connect.
+    effects = minres(information, within, rtol=1e-12)[0]
+    return (scores - effects[levels]).groupby(by).mean()
+
+
+def over_seeds(scores: pd.Series, seeds: pd.Series, settings: pd.Series) -> Estimate:
+    """The mean over settings. Runs of one seed share their data and their start, so they count once.
+
+    With no seeds, each run counts.
+    """
+    known = scores.notna()
+    units = seeds.astype(object).where(seeds.notna(), "run " + seeds.index.astype(str))
+    return estimate(adjusted_means(scores[known], units[known].astype(str), settings[known]))

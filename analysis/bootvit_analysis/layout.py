@@ -16,8 +16,8 @@ class Slice(Settings):
     arm: str | None = None
     where: dict[str, Any] = Field(default_factory=dict)
     """Recipe keys and the values that the runs must have."""
-    network: Literal["agent", "class_head", "distillation_head"] | None = None
-    """Reads the columns of the agent, or of one of a distilled model's heads."""
+    network: Literal["agent", "guide", "class_head", "distillation_head"] | None = None
+    """Reads the columns of the agent, of the guide, or of one of a distilled model's heads."""
     metric: str | None = None
     """Another than the table's."""
     baseline: str | None = None

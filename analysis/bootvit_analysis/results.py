@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import Factor, is_number, show
+from bootvit_analysis.intervals import NOTHING, Estimate, over_seeds
 from bootvit_analysis.layout import Layout
+from bootvit_analysis.sources.metrics import Direction, is_test
 
-FRACTION = "data.fraction"
-MAX_CONDITIONS = 8
-Direction = Literal["max", "min"]
+SOURCE, FRACTION = CONDITIONS
+METHOD = "method.name"
+MAX_FRACTIONS = 8  # with a column each
 
 
 def column(key: str) -> str:
@@ -31,7 +33,8 @@ class Results:
     metric: str
     direction: Direction | None
     threshold: float
-    arms: list[str]
+    arms: list[str]  # as compared, with one method each
+    fitted_arms: list[str]  # as searched: one whose space lists methods is fitted whole
     factors: list[str]
     space: dict[str, Mapping[str, Any]]  # the factors that were declared
     layout: Layout
@@ -40,13 +43,18 @@ class Results:
     notes: list[str] = field(default_factory=list)
     inspection: Inspection | None = None
     metrics: list[str] = field(default_factory=list)  # the columns of all that the tasks declare
+    stages: list[str] = field(default_factory=list)  # the arms that others build on
+    moved_keys: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # by arm and factor
 
     def select(
         self, arm: str | None = None, where: Mapping[str, Any] | None = None, stage: str | None = None
     ) -> pd.DataFrame:
         wanted = {column(key): value for key, value in (where or {}).items()}
-        wanted |= {name: value for name, value in (("arm", arm), ("stage", stage)) if value is not None}
         keep = pd.Series(True, self.trials.index)
+        if arm is not None:
+            keep &= self.trials["arm" if arm in self.arms else "declared_arm"] == arm
+        if stage is not None:
+            keep &= self.trials["stage"] == stage
         for name, value in wanted.items():
             values = self.trials.get(name, pd.Series(index=keep.index, dtype=float))
             keep &= values.isna() if pd.isna(value) else values == value
@@ -60,13 +68,33 @@ class Results:
         values = self.trials.get(column(key), pd.Series()).dropna().unique().tolist()
         return sorted(values, key=None if all(map(is_number, values)) else str)
 
-    def conditions(self, keys: Sequence[str] = CONDITIONS) -> list[dict[str, Any]]:
-        """A `where` for each data set and fraction that ran, or a single empty one. A range has too many values."""
-        listed = [
-            key for key in keys if 1 < len(self.levels(key)) <= MAX_CONDITIONS and "low" not in self.space.get(key, {})
-        ]
-        every = (dict(zip(listed, values, strict=True)) for values in product(*map(self.levels, listed)))
-        return [where for where in every if not where or len(self.select(where=where))] or [{}]
+    def conditions(self, keys: Sequence[str] = CONDITIONS, runs: pd.DataFrame | None = None) -> list[dict[str, Any]]:
+        """A `where` for each data set and fraction among the runs, or a single empty one where those do not vary."""
+        runs = self.trials[self.trials["arm"].isin(self.arms)] if runs is None else runs
+        listed = [key for key in keys if column(key) in runs and runs[column(key)].nunique() > 1]
+        if self.fraction_is_range and FRACTION in listed:
+            listed.remove(FRACTION)
+        ran = set(runs[[column(key) for key in listed]].itertuples(index=False, name=None))
+        every = (values for values in product(*map(self.levels, listed)) if values in ran)
+        return [dict(zip(listed, values, strict=True)) for values in every] or [{}]
+
+    @property
+    def fraction_is_range(self) -> bool:
+        """Then it has too many values for a column each."""
+        return len(self.levels(FRACTION)) > MAX_FRACTIONS
+
+    def setting_numbers(self, runs: pd.DataFrame, keys: Sequence[str] | None = None) -> pd.Series:
+        """One number for the runs that agree on those factors, or on all. It does not depend on the rows' order."""
+        names = sorted(map(column, self.factors if keys is None else keys))
+        if not names:
+            return pd.Series(0, runs.index)
+        return runs.groupby(names, dropna=False).ngroup()
+
+    def score(self, runs: pd.DataFrame, metric: str) -> Estimate:
+        """The completed runs' mean over settings, with its interval over seeds."""
+        if metric not in runs or (runs := self.completed(runs, metric)).empty:
+            return NOTHING
+        return over_seeds(runs[metric], runs["seed"], self.setting_numbers(runs))
 
     def label(self, where: Mapping[str, Any]) -> str:
         return ", ".join(self.level_label(key, value, long=True) for key, value in where.items())
@@ -74,7 +102,7 @@ class Results:
     def level_label(self, key: str, value: Any, long: bool = False) -> str:
         if key == FRACTION and long and is_number(value):
             return f"{100 * value:.3g} % of the data"
-        shorten = (lambda path: PurePath(str(path)).name) if key == "data.source" else show
+        shorten = (lambda path: PurePath(str(path)).name) if key == SOURCE else show
         return str(value) if list(map(shorten, self.levels(key))).count(shorten(value)) > 1 else shorten(value)
 
     def varied(self, runs: pd.DataFrame) -> list[str]:
@@ -97,8 +125,8 @@ class Results:
     @property
     def ranking_metric(self) -> str | None:
         """What settings may be chosen on. Never the test split."""
-        metric = self.metric.replace("test", "val") if _is_test(self.metric) else self.metric
-        usable = self.direction and not _is_test(metric) and not self.completed(metric=metric).empty
+        metric = self.metric.replace("test", "val") if is_test(self.metric) else self.metric
+        usable = self.direction and not is_test(metric) and not self.completed(metric=metric).empty
         return metric if usable else None
 
     @property
@@ -109,12 +137,8 @@ class Results:
 
     @property
     def baseline(self) -> str | None:
-        methods = self.trials.get(column("method.name"), pd.Series("", self.trials.index))
+        methods = self.trials.get(column(METHOD), pd.Series("", self.trials.index))
         alone = (methods == "scratch").groupby(self.trials["arm"]).all()
         candidates = [arm for arm in self.arms if arm == "baseline"] or [arm for arm in self.arms if alone.get(arm)]
         # Two ViTs alone may differ in size, and neither is then everyone's baseline.
         return self.layout.baseline or (candidates[0] if len(candidates) == 1 and len(self.arms) > 1 else None)
-
-
-def _is_test(metric: str) -> bool:
-    return "test" in "".join(char if char.isalpha() else " " for char in metric.lower()).split()

@@ -2,23 +2,24 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from bootvit_analysis import surrogate
-from bootvit_analysis.divergence import divergence_p
+from bootvit.errors import InputError, suggest
+from bootvit_analysis.effects.basis import Basis
+from bootvit_analysis.effects.design import UNUSED, obstacle, swept_alone, twins, why_no_index
+from bootvit_analysis.effects.divergence import divergence_p
+from bootvit_analysis.effects.indices import Indices
+from bootvit_analysis.effects.opinions import Opinions
+from bootvit_analysis.effects.outliers import outlying
+from bootvit_analysis.effects.surrogate import Observations
 from bootvit_analysis.factors import Factor, show
+from bootvit_analysis.intervals import adjusted_means
 from bootvit_analysis.results import Results, column
 
-MAX_FACTORS = 40
-MAX_CATEGORIES = 30
-QUANTILES = (0.05, 0.5, 0.95)
-# An effect under this many standard errors cannot be told from none, so its interval reaches down to zero.
-DETECTION_LIMIT = 2.0
 _ESTIMATES = [f"{name}{end}" for name in ("first", "total", "spread") for end in ("", "_low", "_high")]
 _BLANK = dict.fromkeys(_ESTIMATES, np.nan) | {"verdict": "unresolved", "more_runs": None, "reason": None}
 
@@ -29,6 +30,7 @@ class Sensitivity:
     runs: int
     settings: int
     seed_sd: float | None  # None where no setting was repeated
+    outliers: pd.Index  # rows of the trials table that were set aside
     factors: list[Factor] = field(default_factory=list)  # those that the model holds
     interactions: pd.DataFrame = field(default_factory=pd.DataFrame)
     effects: dict[str, pd.DataFrame] = field(default_factory=dict)  # position, effect, low, high
@@ -36,154 +38,106 @@ class Sensitivity:
     r2: float | None = None  # of the held-out predictions
     r2_ceiling: float | None = None  # what a perfect model would reach, given the seed noise
     residual_sd: float | None = None
+    r_hat: float | None = None  # the sampler's worst
+    disputed: bool = False  # the three models disagree, so each estimate is the middle one of theirs
 
 
 def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] | None = None) -> Sensitivity:
     """Of one arm, the first by default. `where` holds factors fixed, as in `{"data.fraction": 0.1}`."""
-    tried = results.select(arm or results.arms[0], where, stage="search")
-    runs = results.completed(tried)
+    tried = _selected(results, arm or results.fitted_arms[0], where or {})
     factors = {key: results.factor(key, tried) for key in results.factors if key not in (where or {})}
-    reasons = {key: _why_not(key, factor, runs, tried) for key, factor in factors.items()}
-    varied = sorted(key for key in factors if runs[column(key)].nunique() > 1)
-    # Sorted, so that the order of the table's rows changes nothing.
-    places = pd.DataFrame({key: factors[key].position(runs[column(key)]) for key in varied}, runs.index).fillna(-1)
-    order = places.assign(**{" score": runs[results.metric]}).sort_values([*varied, " score"]).index
-    runs, places = runs.loc[order], places.loc[order]
-    setting = places.groupby(varied).ngroup() if varied else pd.Series(0, runs.index)
+    runs, places, setting = _placed(results.completed(tried), factors, results.metric)
+    far = outlying(places.drop_duplicates().to_numpy(), setting.to_numpy(), runs[results.metric].to_numpy())
+    # Unless a repeat of its setting came out as usual, an outlier may be all that shows of a real cliff.
+    outliers, unexplained = runs.index[far], not setting[far].isin(setting[~far]).all()
+    runs, places, setting = _placed(runs[~far], factors, results.metric)
     scores, distinct = runs[results.metric], places.drop_duplicates()
-    repeats = len(runs) - setting.nunique()
-    seed_sd = (
-        math.sqrt(((scores - scores.groupby(setting).transform("mean")) ** 2).sum() / repeats) if repeats else None
-    )
 
-    modelled = [key for key in varied if not reasons[key]]
-    for key, twin in _twins(distinct[modelled]).items():
+    reasons = {key: why_no_index(factor, runs, tried) for key, factor in factors.items()}
+    modelled = [key for key in places if not reasons[key]]
+    for key, twin in twins(distinct[modelled]).items():
         reasons[key] = f"moves in step with {twin}, so their effects cannot be told apart"
         if twin < key and twin in modelled:
             modelled.remove(key)
-    if obstacle := _obstacle(scores, setting.nunique(), len(modelled)):
-        reasons, modelled = {key: reason or obstacle for key, reason in reasons.items()}, []
+    if cause := obstacle(scores, setting.nunique(), len(modelled)):
+        reasons, modelled = {key: reason or cause for key, reason in reasons.items()}, []
+
     rows = {key: _BLANK | {"reason": reason} for key, reason in reasons.items()}
-    found = Sensitivity(pd.DataFrame(), len(runs), setting.nunique(), seed_sd, [factors[key] for key in modelled])
+    found = Sensitivity(pd.DataFrame(), len(runs), setting.nunique(), _seed_sd(scores, setting), outliers)
     if modelled:
+        found.factors = [factors[key] for key in modelled]
         seen = _observations(found.factors, distinct[modelled], scores, setting, runs["seed"])
         with threadpool_limits(1):  # faster on small matrices, and the same sums on any number of cores
-            posterior = surrogate.fit(found.factors, seen)
-        for key, row in _summarise(found, posterior, seen, results.threshold).items():
-            if reasons[key]:
-                del found.effects[key]
-                continue
-            used = int((distinct[key] >= 0).sum())
-            note = f"conditional: {used} of {len(distinct)} settings use it" if used < len(distinct) else None
-            rows[key] |= row | {"reason": note}
-    for key, row in rows.items():
-        chance = divergence_p(factors[key], tried, results.factors)
-        if chance < 0.05 and row["verdict"] != "matters":
-            # Stricter, since one factor in twenty would pass the first test by luck.
-            sure = chance < 0.05 / len(rows)
-            row |= {"verdict": "matters" if sure else "unresolved", "more_runs": None}
-            row["reason"] = "predicts divergence" if sure else "may predict divergence"
+            indices = Indices(Opinions(Basis(found.factors), seen))
+            _describe_fit(found, indices, seen)
+            for number, key in enumerate(modelled):
+                if not reasons[key]:
+                    found.effects[key], row = indices.main_effect(number), indices.of_factor(number)
+                    rows[key] |= row | _verdict(row, results.threshold, len(runs))
+                    rows[key] |= _qualified(rows[key], distinct[modelled], key, unexplained)
+    for key in rows:
+        rows[key] |= _with_divergence(rows[key], divergence_p(factors[key], tried, results.factors), len(rows))
     found.indices = pd.DataFrame(list(rows.values()), list(rows), list(_BLANK))
     found.indices = found.indices.sort_values("total", ascending=False, kind="stable").rename_axis("factor")
     return found
 
 
-def _why_not(key: str, factor: Factor, runs: pd.DataFrame, tried: pd.DataFrame) -> str | None:
-    values = runs[column(key)].dropna().unique()
-    if runs.empty:
-        return "no completed run"
-    if len(values) == 0:
-        return "not used by these runs"
-    if len(values) == 1:
-        constant = tried[column(key)].nunique() == 1
-        return f"constant: always {show(values[0])}" if constant else f"only runs with {show(values[0])} completed"
-    if not factor.ordered and len(factor.support) > MAX_CATEGORIES:
-        return f"{len(factor.support)} categories, and the limit is {MAX_CATEGORIES}"
-    return None
+def _selected(results: Results, arm: str, where: dict[str, Any]) -> pd.DataFrame:
+    if arm not in (arms := [*results.arms, *results.fitted_arms]):
+        raise InputError(f"There is no arm {arm}. {suggest(arm, set(arms))}")
+    keys = [name.removeprefix("config.") for name in results.trials if name.startswith("config.")]
+    for key in where:
+        if key not in keys:
+            raise InputError(f"where: {key} is not a setting. {suggest(key, keys)}")
+    runs = results.select(arm, where, stage="search")
+    if where and runs.empty:
+        ran = "; ".join(f"{key} takes {', '.join(map(show, results.levels(key)[:20]))}" for key in where)
+        raise InputError(f"where: no run of {arm} has {where}. Among all runs, {ran}.")
+    return runs
 
 
-def _twins(places: pd.DataFrame) -> dict[str, str]:
-    """Pairs of factors that the design never varied apart."""
-    twins: dict[str, str] = {}
-    for first, second in combinations(places.columns[:MAX_FACTORS], 2):
-        pair = places.loc[(places[first] >= 0) & (places[second] >= 0), [first, second]]
-        levels, together = pair.nunique(), len(pair.drop_duplicates())
-        if levels.min() < 2:
-            continue
-        # Among many distinct values any two columns determine each other, so there only their order counts.
-        tied = together == levels.max() and 2 * together <= len(pair)
-        if tied or (len(pair) > 4 and abs(pair[first].rank().corr(pair[second].rank())) > 0.99):
-            twins.setdefault(first, second)
-            twins.setdefault(second, first)
-    return twins
+def _placed(
+    runs: pd.DataFrame, factors: dict[str, Factor], metric: str
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The runs, their positions and their settings' numbers. Sorted, so that the table's order changes nothing."""
+    varied = sorted(key for key in factors if runs[column(key)].nunique() > 1)
+    places = pd.DataFrame({key: factors[key].position(runs[column(key)]) for key in varied}, runs.index).fillna(UNUSED)
+    order = places.assign(**{" score": runs[metric]}).sort_values([*varied, " score"]).index
+    runs, places = runs.loc[order], places.loc[order]
+    return runs, places, places.groupby(varied).ngroup() if varied else pd.Series(0, runs.index)
 
 
-def _obstacle(scores: pd.Series, settings: int, factors: int) -> str | None:
-    if factors > MAX_FACTORS:
-        return f"{factors} factors vary, and the limit is {MAX_FACTORS}"
-    if settings <= factors or len(scores) < 2 * (factors + 1):
-        return (
-            f"not enough runs: {len(scores)} over {settings} settings, "
-            f"where {factors} factors need {2 * (factors + 1)} over {factors + 1}"
-        )
-    return "every run has the same score" if scores.nunique() == 1 else None
+def _seed_sd(scores: pd.Series, setting: pd.Series) -> float | None:
+    repeats = len(scores) - setting.nunique()
+    return math.sqrt(((scores - scores.groupby(setting).transform("mean")) ** 2).sum() / repeats) if repeats else None
 
 
 def _observations(
     factors: list[Factor], places: pd.DataFrame, scores: pd.Series, setting: pd.Series, seeds: pd.Series
-) -> surrogate.Observations:
+) -> Observations:
     freedom, shared = len(scores) - len(places), seeds.nunique()
     if seeds.notna().all() and 1 < shared <= freedom / 3:
         # A seed that is lucky for every setting says nothing of the factors.
-        for _ in range(10):
-            scores = scores - (scores - scores.groupby(setting).transform("mean")).groupby(seeds).transform("mean")
-        freedom -= shared - 1
+        luck = (scores - setting.map(adjusted_means(scores, setting, seeds))).groupby(seeds).transform("mean")
+        scores, freedom = scores - luck, freedom - (shared - 1)
     positions, random = places.to_numpy(copy=True), np.random.default_rng(0)
     for factor, values in zip(factors, positions.T, strict=True):
         # Where a setting does not use a factor, any value of it would have given the same result.
-        values[values < 0] = random.choice(factor.position(factor.support), (values < 0).sum(), p=factor.weights)
-    groups = scores.groupby(setting)
-    scatter = float(((scores - groups.transform("mean")) ** 2).sum())
-    return surrogate.Observations(positions, groups.mean().to_numpy(), groups.size().to_numpy(), scatter, freedom)
+        values[values == UNUSED] = factor.quantiles(random.random((values == UNUSED).sum()))
+    # Rounded, so that scores which tie still do once the luck is out.
+    unit = 1e-9 * np.ptp(scores) or 1.0
+    return Observations(positions, setting.to_numpy(), (scores.to_numpy() / unit).round() * unit, freedom)
 
 
-def _summarise(
-    found: Sensitivity, posterior: surrogate.Posterior, seen: surrogate.Observations, threshold: float
-) -> dict[str, dict[str, Any]]:
-    """Fills in the effects, interactions and fit, and returns each factor's row."""
-    squares, involves = posterior.coefficients**2, posterior.involves
-    variance, orders = squares.sum(1), involves.sum(1)
-    limit = DETECTION_LIMIT * posterior.noise_sd / math.sqrt(found.runs)
-
-    def estimate(name: str, terms: np.ndarray) -> dict[str, float]:
-        part = squares[:, terms].sum(1)
-        low, middle, high = np.quantile(np.sqrt(part) if name == "spread" else part / variance, QUANTILES)
-        detected = math.sqrt(np.quantile(part, QUANTILES[0])) > limit
-        return {name: middle, f"{name}_low": low * detected, f"{name}_high": high}
-
-    rows = {}
-    for factor, terms in zip(found.factors, involves.T, strict=True):
-        row = estimate("first", terms & (orders == 1)) | estimate("total", terms) | estimate("spread", terms)
-        rows[factor.name] = row | _verdict(row, threshold, found.runs)
-        grid = (
-            np.linspace(0, 1, 60) if len(factor.support) > len(factor.degrees) + 1 else factor.position(factor.support)
-        )
-        curves = posterior.coefficients[:, terms & (orders == 1)] @ factor.basis(grid).T
-        bands = dict(zip(("low", "effect", "high"), np.quantile(curves, QUANTILES, axis=0), strict=True))
-        found.effects[factor.name] = pd.DataFrame({"position": grid, **bands})
-    pairs: list[dict[str, Any]] = [
-        {"factors": f"{a.name} × {b.name}"} | estimate("share", terms) | estimate("spread", terms)
-        for (i, a), (j, b) in combinations(enumerate(found.factors), 2)
-        if (terms := involves[:, i] & involves[:, j] & (orders == 2)).any()
-    ]
-    found.interactions = pd.DataFrame(sorted(pairs, key=lambda pair: -pair["share"]))
-    found.fit = pd.DataFrame({"observed": seen.means, "held_out": posterior.held_out})
-    found.residual_sd = posterior.noise_sd
+def _describe_fit(found: Sensitivity, indices: Indices, seen: Observations) -> None:
+    scores, ranks = indices.opinions.scores, indices.opinions.ranks
+    found.interactions, found.disputed = indices.interactions(), indices.opinions.disputed
+    found.fit = pd.DataFrame({"observed": seen.means, "held_out": scores.held_out})
+    found.residual_sd, found.r_hat = scores.noise_sd, max(scores.r_hat, ranks.r_hat)
     if len(seen.means) >= 5 and (total := seen.means.var()):
-        found.r2 = 1 - np.mean((seen.means - posterior.held_out) ** 2) / total
+        found.r2 = 1 - np.mean((seen.means - scores.held_out) ** 2) / total
         if seen.freedom:
             found.r2_ceiling = max(0.0, 1 - np.mean(seen.scatter / seen.freedom / seen.counts) / total)
-    return rows
 
 
 def _verdict(row: dict[str, float], threshold: float, runs: int) -> dict[str, Any]:
@@ -194,3 +148,21 @@ def _verdict(row: dict[str, float], threshold: float, runs: int) -> dict[str, An
     arm = max((high - low) / 2, middle - low if middle > threshold else high - middle)
     room = max(abs(middle - threshold), threshold / 2)
     return {"verdict": "unresolved", "more_runs": int(float(f"{runs * max(0.5, (arm / room) ** 2 - 1):.1g}"))}
+
+
+def _qualified(row: dict[str, Any], places: pd.DataFrame, key: str, unexplained_outlier: bool) -> dict[str, Any]:
+    """A factor is negligible only if the runs could have shown otherwise."""
+    if row["verdict"] == "negligible" and unexplained_outlier:
+        return {"verdict": "unresolved", "reason": "little effect, unless it caused an outlying run"}
+    if row["verdict"] == "negligible" and swept_alone(places, key):
+        return {"verdict": "unresolved", "reason": "little effect, but tried at only one setting of the other factors"}
+    used = int((places[key] != UNUSED).sum())
+    return {"reason": f"conditional: {used} of {len(places)} settings use it" if used < len(places) else None}
+
+
+def _with_divergence(row: dict[str, Any], chance: float, factors: int) -> dict[str, Any]:
+    if chance >= 0.05 or row["verdict"] == "matters":
+        return {}
+    if chance < 0.05 / factors:  # stricter, since one factor in twenty would pass the first test by luck
+        return {"verdict": "matters", "more_runs": None, "reason": "predicts divergence"}
+    return {"verdict": "unresolved", "more_runs": None, "reason": "may predict divergence"}

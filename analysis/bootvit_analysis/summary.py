@@ -33,7 +33,7 @@ def _fit(fit: Sensitivity) -> dict[str, Any]:
         "seed_sd": fit.seed_sd,
         "sensitivity": fit.indices.to_dict("index"),
         "interactions": fit.interactions,
-        "fit": quality | {"residual_sd": fit.residual_sd},
+        "fit": quality | {"residual_sd": fit.residual_sd, "r_hat": fit.r_hat, "disputed": fit.disputed},
     }
 
 
@@ -52,10 +52,13 @@ def summary_json(analysis: Analysis, findings: list[str], files: list[str]) -> s
         "threshold": results.threshold,
         "runs": results.counts(),
         "findings": findings,
-        **by_arm[results.arms[0]],
+        "arm": results.fitted_arms[0],
+        **by_arm[results.fitted_arms[0]],
         "by_arm": by_arm,
         "tables": {name: table.data for name, table in analysis.tables.items() if "mean" in table.data},
-        "best": best and chosen and chosen | {"at_edge": at_edge(results, best)},
+        "best": best and chosen and chosen | {"within": best.within, "at_edge": at_edge(results, best)},
+        "outliers": analysis.outliers()["trial_id"].tolist(),
+        "moved_keys": results.moved_keys,
         "early_ranking": analysis.early,
         "files": files,
     }

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bootvit.results.inspection import Inspection
-from bootvit.results.record import CONDITIONS
-from bootvit_analysis.comparison import reported_runs, size
+from bootvit_analysis.comparison import size
 from bootvit_analysis.factors import show
 from bootvit_analysis.formats import Table, without_blank_columns
-from bootvit_analysis.intervals import Estimate, by_seed, estimate
-from bootvit_analysis.ranking import at_edge, ranked
+from bootvit_analysis.intervals import Estimate
+from bootvit_analysis.ranking import Setting, at_edge
 from bootvit_analysis.results import Results, column
 from bootvit_analysis.sobol import Sensitivity
-
-BEST_SHOWN = 3
+from bootvit_analysis.standing import standing
 
 
 def _interval(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
@@ -26,20 +24,23 @@ def _interval(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
     ]
 
 
-def indices_table(results: Results, title: str, fits: dict[str, Sensitivity]) -> Table:
+def indices_table(results: Results, arm: str, title: str, fits: dict[str, Sensitivity]) -> Table:
     """`fits` are by the label of what was held fixed, which is empty for the whole space."""
     data = pd.concat([fit.indices.reset_index().assign(within=label) for label, fit in fits.items()], ignore_index=True)
     more = [f"about {runs:,.0f} more runs needed" if pd.notna(runs) else None for runs in data["more_runs"]]
+    moved = {key: f"also moves {', '.join(keys)}" for key, keys in results.moved_keys.get(arm, {}).items()}
+    notes = zip(data["reason"], data["factor"].map(moved), more, strict=True)
     shown = data[["within", "factor", "verdict"]].assign(
         **{"first order": _interval(data, "first"), "total": _interval(data, "total")},
         spread=_interval(data, "spread", results.digits),
-        note=["; ".join(filter(pd.notna, parts)) for parts in zip(data["reason"], more, strict=True)],
+        note=["; ".join(filter(pd.notna, parts)) for parts in notes],
     )
     shown = without_blank_columns(shown)
     caption = (
         f"Sobol indices are shares of the variance, over the space, of the mean {results.metric}. "
-        "Seed noise is kept out. Spread is the standard deviation that a factor causes, "
-        f"and the factor matters where that lies above {results.threshold:g}. Brackets are 90 % intervals."
+        "Seed noise is kept out. Spread is the standard deviation that a factor causes. Brackets are 90 % intervals. "
+        f"A factor matters if its spread's whole interval lies above {results.threshold:g}, and is negligible if it "
+        "lies below, unless the note gives another reason."
     )
     return Table(title, caption, shown, data, list(shown).index("verdict") + 1)
 
@@ -55,39 +56,35 @@ def interactions_table(results: Results, title: str, fit: Sensitivity) -> Table:
     )
 
 
-def best_table(results: Results) -> Table | None:
-    metric, data, shown = results.ranking_metric or "", [], []
-    test, keys = results.test_metric, sorted(results.varied(results.trials), key=lambda key: key not in CONDITIONS)
-    for where in results.conditions():
-        for setting in ranked(results, None, where, BEST_SHOWN):
-            names = {"arm": setting.arm} | {key: setting.values.get(key) for key in keys}
-            tested, edges = estimate(by_seed(setting.runs, test)), ", ".join(at_edge(results, setting))
-            data.append(
-                names
-                | setting.score.fields()
-                | tested.fields("test_")
-                | {"fresh_seeds": setting.confirmed, "at_edge": edges}
-            )
-            scores = {metric: setting.score.text(results.digits), test: tested.text(results.digits) if tested.n else ""}
-            shown.append(
-                {"arm": setting.arm} | scores | {key: show(v) for key, v in names.items()} | {"at the edge": edges}
-            )
-    if not data:
-        return None
-    text, fresh = pd.DataFrame(shown), all(row["fresh_seeds"] for row in data)
-    caution = (
-        "These are reruns on fresh seeds."
-        if fresh
-        else "The best of many is partly lucky, so expect less on fresh seeds."
-    )
-    return Table("The best settings", f"Ranked by {metric}. {caution}", without_blank_columns(text), pd.DataFrame(data))
+def best_table(results: Results, groups: list[list[Setting]]) -> Table:
+    """`groups` holds the leading settings of each data set and fraction."""
+    metric, test, data, shown = results.ranking_metric or "", results.test_metric, [], []
+    keys = [key for key in results.varied(results.trials) if key not in groups[0][0].within]
+    for rank, setting in (pair for group in groups for pair in enumerate(group, 1)):
+        place = {"within": results.label(setting.within), "rank": rank, "arm": setting.arm}
+        values = {key: setting.values.get(key) for key in keys}
+        tested, edges = results.score(setting.runs, test), ", ".join(at_edge(results, setting))
+        numbers = setting.score.fields() | tested.fields("test_") | {"fresh_seeds": setting.confirmed, "at_edge": edges}
+        data.append(setting.within | values | place | numbers)
+        scores = {metric: setting.score.text(results.digits), test: tested.text(results.digits) if tested.n else ""}
+        shown.append({key: show(value) for key, value in (place | scores | values).items()} | {"at the edge": edges})
+    settings = [setting for group in groups for setting in group]
+    caption = [f"Ranked by {metric}{' within each data set and fraction' if settings[0].within else ''}."]
+    if any(setting.missing for setting in settings):
+        caption.append("Settings are compared on the seeds that they share, and one with fewer needs a clearer lead.")
+    if all(setting.confirmed for setting in settings):
+        caption.append("These are reruns on fresh seeds.")
+    else:
+        caption.append("The best of many is partly lucky, so expect less on fresh seeds.")
+    text = without_blank_columns(pd.DataFrame(shown))
+    return Table("The best settings", " ".join(caption), text, pd.DataFrame(data), list(text).index("arm") + 1)
 
 
 def metrics_table(results: Results) -> Table | None:
     data, shown = [], []
     for where, arm in product(results.conditions(), results.arms):
-        runs, label = results.completed(reported_runs(results, arm, where)), results.label(where)
-        scores = {name: estimate(by_seed(runs, name)) for name in results.metrics}
+        runs, label = results.completed(standing(results, arm, where).runs), results.label(where)
+        scores = {name: results.score(runs, name) for name in results.metrics}
         data += [{"arm": arm, "within": label, "metric": name, **s.fields()} for name, s in scores.items() if s.n]
         shown += [
             {"arm": arm, "within": label, "metric": name.removeprefix("val_")}
@@ -124,16 +121,23 @@ def networks_table(results: Results) -> Table | None:
     )
 
 
-def trouble_table(results: Results) -> Table | None:
-    runs = results.trials[results.trials["status"].isin(["diverged", "failed"])]
+def _runs_table(results: Results, runs: pd.DataFrame, last: list[str], title: str, caption: str) -> Table | None:
     if runs.empty:
         return None
-    data = runs[
-        ["trial_id", "arm", "status", *map(column, results.varied(results.trials)), *(["error"] * ("error" in runs))]
-    ]
+    names = ["trial_id", "arm", "status", "seed", *map(column, results.varied(results.trials)), *last]
+    data = runs[[name for name in names if name in runs]].dropna(axis=1, how="all")
     data = data.rename(columns=lambda name: name.removeprefix("config."))
-    caption = f"{len(data)} in all; the CSV lists every one. They count in no mean and no index."
-    return Table("Runs that diverged or failed", caption, data.head(20).map(show), data, 3)
+    return Table(title, f"{len(data)} in all; the CSV lists every one. {caption}", data.head(20).map(show), data, 3)
+
+
+def trouble_table(results: Results) -> Table | None:
+    runs = results.trials[results.trials["status"].isin(["diverged", "failed"])]
+    return _runs_table(results, runs, ["error"], "Runs that diverged or failed", "They count in no mean and no index.")
+
+
+def outliers_table(results: Results, runs: pd.DataFrame) -> Table | None:
+    caption = "They count in the means, but in no index. Another seed would show whether the setting is to blame."
+    return _runs_table(results, runs, [results.metric], "Outlying runs", caption)
 
 
 def classes_table(run: Inspection) -> Table:

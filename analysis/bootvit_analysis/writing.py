@@ -1,11 +1,8 @@
 """Writes a report's files: `bootvit_analysis.report`."""
 
 import io
-import json
-import re
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import matplotlib
@@ -16,9 +13,11 @@ from bootvit.results.folder import Folder
 from bootvit_analysis.analysis import analyse
 from bootvit_analysis.figures.style import STYLE
 from bootvit_analysis.findings import findings
-from bootvit_analysis.loading import Place, load
+from bootvit_analysis.loading import load
+from bootvit_analysis.ownership import replace_report
 from bootvit_analysis.page import render_page
-from bootvit_analysis.results import Direction
+from bootvit_analysis.sources.metrics import Direction
+from bootvit_analysis.sources.reading import Place
 from bootvit_analysis.summary import summary_json
 
 DPI = 150
@@ -31,10 +30,11 @@ def report(
     metric: str | None = None,
     direction: Direction | None = None,
     threshold: float | None = None,
+    settings: Sequence[str] | None = None,
 ) -> Path | str:
     """Writes report.html, summary.json, tables/ and figures/ into `out`, and returns where the page is."""
     folder = out if isinstance(out, Folder) else Folder.at(out)
-    results = load(sources, metric=metric, direction=direction, threshold=threshold)
+    results = load(sources, metric=metric, direction=direction, threshold=threshold, settings=settings)
     if folder.on_disk and Path(folder.locate()[1]).is_file():
         raise InputError(f"--out: {folder} is a file. Name a folder.")
     analysis = analyse(results)
@@ -48,10 +48,7 @@ def report(
     pictures = {name: files[f"figures/{name}.png"] for name in analysis.figures}
     files["report.html"] = render_page(analysis, sentences, pictures).encode()
     files["summary.json"] = summary_json(analysis, sentences, list(files)).encode()
-    for name in _earlier_files(folder) - files.keys():
-        folder.delete(name)
-    for name, content in files.items():
-        folder.write(name, content)
+    replace_report(folder, files)
     return Path(folder.locate("report.html")[1]) if folder.on_disk else f"{folder}/report.html"
 
 
@@ -63,11 +60,3 @@ def _draw(figure: Figure) -> tuple[bytes, bytes]:
         figure.set_layout_engine("none")  # laid out once is enough
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()
-
-
-def _earlier_files(folder: Folder) -> set[str]:
-    """What the last report wrote here. Left behind, an old table would pass for a current one."""
-    with suppress(ValueError, KeyError, TypeError):
-        listed = json.loads(folder.read("summary.json") or "")["files"]
-        return {name for name in listed if re.fullmatch(r"(tables|figures)/\w+\.\w+", name)}
-    return set()

@@ -141,11 +141,17 @@ def report(
     metric: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to analyse.")] = None,
     direction: Annotated[Literal["max", "min"] | None, typer.Option(help="Which way the metric is better.")] = None,
     threshold: Annotated[float | None, typer.Option(help="The spread above which a factor matters.")] = None,
+    settings: Annotated[
+        str | None, typer.Option(metavar="A,B,...|none", help="The columns of your own table that hold settings.")
+    ] = None,
 ) -> None:
     """Write a report from results."""
     import bootvit_analysis
 
-    page = bootvit_analysis.report(sources, out, metric=metric, direction=direction, threshold=threshold)
+    names = None if settings is None else [] if settings == "none" else [name.strip() for name in settings.split(",")]
+    page = bootvit_analysis.report(
+        sources, out, metric=metric, direction=direction, threshold=threshold, settings=names
+    )
     print(f"Report: {page}")
 
 

@@ -12,9 +12,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
-from bootvit.cli.run_display import LOG_SECONDS, duration, figure
+from bootvit.cli.run_display import LOG_SECONDS, figure
 from bootvit.results import record
 from bootvit.results.status import Status
+from bootvit.text import duration
 
 if TYPE_CHECKING:
     from bootvit.study.estimate import Plan
@@ -90,6 +91,10 @@ def print_plan(plan: "Plan") -> None:
     console.print(f"{plan.name}: {'at most ' * (plan.design == 'tpe')}{plan.runs} runs, design {plan.design}.", table)
     total = "" if plan.seconds is None else f"About {duration(plan.seconds)} of worker time in all. "
     console.print(total + plan.basis, soft_wrap=True)
+    for name, factors in plan.moved_keys.items():
+        for factor, keys in factors.items():
+            moved = ", ".join(keys)
+            console.print(f"In {name}, {factor} also moves {moved}, and is credited with their effect.", soft_wrap=True)
 
 
 def print_catalogue(catalogue: "Catalogue") -> None:

@@ -9,7 +9,7 @@ from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.lock import is_held
 from bootvit.results.record import STUDY_FILE, read_json
-from bootvit.results.tables import read_table
+from bootvit.results.tables import TRIALS, read_output
 
 
 @dataclass
@@ -55,11 +55,12 @@ def summarise(rows: list[dict[str, Any]], planned: int, metric: str | None, acti
 def status(out: str | Path) -> Status:
     """Reads an output, which a driver may be writing at the same time."""
     folder = Folder.at(out)
-    study, content = read_json(folder, STUDY_FILE), folder.read("trials.parquet")
-    if study is None and content is None:
+    study, output = read_json(folder, STUDY_FILE), read_output(folder, [TRIALS])
+    if study is None and output is None:
         raise InputError(f"{folder} holds no results. Name the --out of a study or a run.")
     rows, metric = [], None
-    if content is not None:
-        table, metadata = read_table(content, f"{folder}/trials.parquet")
-        rows, metric = table.to_pylist(), next((f"val_{name}" for name in metadata.get("directions", {})), None)
+    if output is not None:
+        tables, metadata = output
+        rows = tables[TRIALS].to_pylist()
+        metric = next((f"val_{name}" for name in metadata.get("directions", {})), None)
     return summarise(rows, (study or {}).get("planned", 0), metric, is_held(folder))

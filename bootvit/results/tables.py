@@ -3,18 +3,20 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.lock import every, hold
-from bootvit.results.record import FORMAT_VERSION, Record, check_format, load_record, stored_runs
+from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, check_format, load_record, read_json, stored_runs
 
+TRIALS, EPOCHS = "trials.parquet", "epochs.parquet"
 METADATA_KEY = b"bootvit"
 EARLIER = "earlier."  # opens the key of a factor that a run fixes for itself, but that varies in a run it builds on
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
@@ -64,6 +66,53 @@ def _trial_row(record: Record) -> dict[str, Any]:
     return row | {f"config.{key}": value for key, value in record.config.items()}
 
 
+def _epoch_table(record: Record) -> pa.Table:
+    epochs = [{"trial_id": record.trial_id, **epoch} for epoch in record.history]
+    return _table(epochs, _EPOCH_COLUMNS | _score_columns(record))
+
+
+def _built(rows: list[dict[str, Any]], epochs: list[pa.Table], records: list[Record]) -> dict[str, pa.Table]:
+    scores = {name: kind for record in records for name, kind in _score_columns(record).items()}
+    return {
+        EPOCHS: pa.concat_tables(epochs, promote_options="permissive"),
+        TRIALS: _table(rows, _TRIAL_COLUMNS | scores),
+    }
+
+
+def _metadata(records: list[Record]) -> dict[str, Any]:
+    environments = {json.dumps(record.environment) for record in records if record.environment}
+    return {
+        "format_version": FORMAT_VERSION,
+        "directions": {name: way for record in records for name, way in record.directions.items()},
+        "environments": [json.loads(text) for text in sorted(environments)],
+    }
+
+
+def read_output(out: Folder, names: Sequence[str]) -> tuple[dict[str, pa.Table], dict[str, Any]] | None:
+    """The named tables and their metadata, with what the records have gained since the tables were last written.
+
+    A driver that was killed leaves its tables behind its records. Nothing is written here.
+    """
+    read = {name: read_table(content, f"{out}/{name}") for name in names if (content := out.read(name)) is not None}
+    tables, metadata = {name: table for name, (table, _) in read.items()}, read[TRIALS][1] if TRIALS in read else {}
+    settled: set[str] = set()
+    if metadata and "status" in tables[TRIALS].column_names:
+        finished = tables[TRIALS].filter(pc.field("status").isin(["completed", "pruned", "diverged"]))
+        settled = set(finished["trial_id"].to_pylist())
+    elif TRIALS in tables:  # another tool's table
+        return tables, metadata
+    records = [record for run in stored_runs(out) if run not in settled and (record := load_record(out, run))]
+    if not records:
+        return (tables, metadata) if metadata else None
+    newer = _built([*map(_trial_row, records)], [*map(_epoch_table, records)], records)
+    unchanged = ~pc.field("trial_id").isin([record.trial_id for record in records])
+    for name in names:
+        older = [tables[name].filter(unchanged)] if name in tables else []
+        tables[name] = pa.concat_tables([*older, newer[name]], promote_options="permissive")
+    known = {key: value for key, value in metadata.items() if value}
+    return tables, _metadata(records) | known | (read_json(out, STUDY_FILE) or {})
+
+
 class Tables:
     """Keeps an output's tables up with its records. Only the runs being followed are read again."""
 
@@ -94,8 +143,7 @@ class Tables:
             if (record := load_record(self.out, trial_id)) is None:
                 return None
             if (row := _trial_row(record)) != self._rows.get(trial_id):
-                epochs = [{"trial_id": trial_id, **epoch} for epoch in record.history]
-                self._epochs[trial_id] = _table(epochs, _EPOCH_COLUMNS | _score_columns(record))
+                self._epochs[trial_id] = _epoch_table(record)
                 self._rows[trial_id], self._stale = row, True
                 self.records[trial_id] = record.model_copy(update={"history": record.history[-1:], "task": {}})
             return record
@@ -123,19 +171,8 @@ class Tables:
         self._write_seconds = time.monotonic() - start
 
     def _write(self, rows: list[Any], epochs: list[Any], records: list[Record]) -> None:
-        environments = {json.dumps(record.environment) for record in records if record.environment}
-        metadata = {
-            "format_version": FORMAT_VERSION,
-            "directions": {name: way for record in records for name, way in record.directions.items()},
-            "environments": [json.loads(text) for text in sorted(environments)],
-            **self._study,
-        }
-        scores = {name: kind for record in records for name, kind in _score_columns(record).items()}
-        tables = {
-            "epochs.parquet": pa.concat_tables(epochs, promote_options="permissive"),
-            "trials.parquet": _table(rows, _TRIAL_COLUMNS | scores),
-        }
-        for name, table in tables.items():
+        metadata = _metadata(records) | self._study
+        for name, table in _built(rows, epochs, records).items():
             sink = pa.BufferOutputStream()
             pq.write_table(table.replace_schema_metadata({METADATA_KEY: json.dumps(metadata)}), sink)
             self.out.write(name, sink.getvalue().to_pybytes())

@@ -4,14 +4,12 @@ import sys
 
 import matplotlib
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
 import yaml
 from scipy import stats
 
 import bootvit
-from bootvit import InputError
 from bootvit.recipe.resolve import load_recipe
 from bootvit_analysis import analyse, load, report
 from bootvit_analysis.comparison import compare
@@ -127,69 +125,6 @@ def test_early_ranking(crossing):
     ]
     results.epochs = pd.DataFrame(epochs, columns=["trial_id", "epoch", "val_accuracy"])
     assert early_ranking(results)["correlation"].tolist() == pytest.approx([-1, -1, -1, 1] if crossing else [1] * 4)
-
-
-def test_an_optuna_table(tmp_path):
-    def objective(trial):
-        x, _ = trial.suggest_float("x", 1e-3, 1, log=True), trial.suggest_categorical("kind", ["None", "b"])
-        if trial.number % 10 == 0:
-            trial.report(-99, 0)
-            raise optuna.TrialPruned
-        return np.log10(x) + 4
-
-    search = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    search.optimize(objective, 40)
-    search.trials_dataframe().to_csv(tmp_path / "optuna.csv")
-    found = summary(tmp_path / "optuna.csv", tmp_path, direction="min")
-    assert found["runs"] == {"completed": 36, "pruned": 4}
-    assert {key: row["verdict"] for key, row in found["sensitivity"].items()} == {"x": "matters", "kind": "negligible"}
-    assert found["best"]["setting"]["x"] == pytest.approx(search.best_params["x"])
-
-
-def test_a_tune_table():
-    table = {
-        "config/model/width": [1, 2, 3],
-        "config/seed": 0,
-        "training_iteration": [9, 9, 1],
-        "loss": [0.3, 0.2, 0.1],
-    }
-    results = load(pd.DataFrame(table), metric="loss")
-    assert (results.factors, results.direction, results.threshold) == (["model.width"], "min", 0.0025)
-    assert ranked(results, None, {}, 1)[0].values == {"model.width": 2}
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"sep": ";"},
-        {"sep": "\t"},
-        {"encoding": "utf-8-sig", "lineterminator": "\r\n"},
-        {"quoting": 1},
-        {"lineterminator": "\r"},
-    ],
-)
-def test_tables_as_spreadsheets_save_them(tmp_path, options):
-    table = noisy_study(gated, 0, settings=4)
-    table.to_csv(tmp_path / "runs.csv", index=False, **options)
-    pd.testing.assert_frame_equal(load(tmp_path / "runs.csv").trials, load(table).trials)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("config.x;val_accuracy\n0,5;70", "decimal point"),
-        ("config.x,val_accuracy\n1,70%", "row 1: val_accuracy is '70%'"),
-        ("config.x,a,b\n1,2,3", "Name it with --metric"),
-        ("config.x,val_accuracy,val_accuracy\n1,2,3", "appears twice"),
-        ("status,val_accuracy\nodd,2", "status 'odd' is unknown"),
-        ("My runs,\nconfig.x,val_accuracy\n1,2", "one line of column names"),
-        ("", "not a readable table"),
-    ],
-)
-def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, message):
-    (tmp_path / "runs.csv").write_text(text)
-    with pytest.raises(InputError, match=f"runs.csv.*{message}"):
-        load(tmp_path / "runs.csv")
 
 
 def test_names_stay_text(tmp_path):

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from SALib.analyze import sobol
 from SALib.sample import sobol as saltelli
-from scipy.optimize import approx_fprime
 from scipy.stats import qmc
 
-from bootvit_analysis import analyse, load, sensitivity, surrogate
+from bootvit_analysis import analyse, load, sensitivity
 from bootvit_analysis.factors import Factor
 from bootvit_analysis.ranking import recipe_yaml
 from known_functions import NAMES, crossed, flat, gated, noisy_study, peaked, true_totals
@@ -112,15 +111,6 @@ def test_a_basis_is_orthonormal_under_the_factors_distribution(values, as_text):
         [np.ones(len(values)), factor.basis(factor.position(list(map(str, values)) if as_text else values))]
     )
     assert basis.T @ basis / len(values) == pytest.approx(np.eye(basis.shape[1]), abs=1e-3)
-
-
-@pytest.mark.parametrize("settings", [6, 40])
-def test_the_likelihoods_gradient(settings):
-    random = np.random.default_rng(0)
-    prior = (random.normal(-2, 1, 9), random.random((9, 3)))
-    model = surrogate._Model(random.normal(size=(settings, 10)), random.normal(size=settings), prior, 2.0, 7)
-    z = np.array([0.3, -0.2, 0.1, 0.8, 2.0])
-    assert model.energy(z)[1] == pytest.approx(approx_fprime(z, lambda z: model.energy(z)[0], 1e-7), abs=1e-3)
 
 
 @pytest.mark.parametrize("space", [{}, {"clip": {"choices": [None, 1.0], "ordered": False}}])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bootvit_analysis.comparison import reported_runs
+from bootvit_analysis.comparison import by_condition, cell_standing
 from bootvit_analysis.early import progress
 from bootvit_analysis.figures.style import COLOURS, colour, legend, panels
 from bootvit_analysis.layout import Slice
@@ -45,12 +45,11 @@ def curves_figure(
 ) -> Figure | None:
     """The mean over completed runs, in a band from their 10th to their 90th percentile."""
     drawn: list[tuple[Slice, dict[int, pd.DataFrame]]] = []
-    for part in parts:
+    for part in by_condition(results, parts, lines):
         curves = {}
         for index, line in enumerate(lines):
             name = f"{line.network}_{metric}" if line.network else metric
-            runs = reported_runs(results, line.arm, line.where | part.where)
-            if len(epochs := progress(results, runs[runs["status"] == "completed"], name)):
+            if len(epochs := progress(results, cell_standing(results, line, part).runs, name)):
                 curves[index] = epochs
         drawn += [(part, curves)] * bool(curves)
     if not drawn:

@@ -78,7 +78,7 @@ def early_figure(early: pd.DataFrame) -> Figure | None:
     figure, (plot,) = panels(1)
     figure.set_size_inches(4.4, 3.6)
     arms = [early["correlation"] - early["low"], early["high"] - early["correlation"]]
-    plot.errorbar(early["share"], early["correlation"], arms, fmt="o-", color=colour(0), capsize=3)
+    plot.errorbar(early["typical"], early["correlation"], arms, fmt="o-", color=colour(0), capsize=3)
     plot.set(xlim=(0, 1), ylim=(min(0, early["low"].min() - 0.05), 1.03), xlabel="share of the run")
     plot.set(ylabel="rank correlation with the final score", title=f"{early['runs'].max()} runs, 90 % intervals")
     return figure

@@ -1,0 +1,1 @@
+"""From files to one table of runs: bootvit's own outputs, and other tools' exports."""

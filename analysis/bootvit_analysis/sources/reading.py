@@ -1,0 +1,60 @@
+"""Opens one source of results: an output folder, a Parquet or CSV table, or a data frame."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bootvit.errors import InputError
+from bootvit.results.folder import Folder
+from bootvit.results.inspection import Inspection
+from bootvit.results.record import run_folder, stored_runs
+from bootvit.results.tables import EPOCHS, TRIALS, read_output, read_table
+from bootvit_analysis.sources.source import WRITTEN_NAN, Source
+from bootvit_analysis.sources.spreadsheet import read_csv
+
+Place: TypeAlias = str | Path | pd.DataFrame
+
+
+def read_source(place: Place) -> Source:
+    if isinstance(place, pd.DataFrame):
+        explained = {"status", "state", "summary"} & {str(name).lower() for name in place}
+        return Source("table", place.reset_index(drop=True), blank_is_nan=not explained)
+    path, question, options = str(place).partition("?") if "://" in str(place) else (str(place), "", "")
+    parent, _, name = str(Folder.at(path)).rpartition("/")
+    around = Folder.at((parent or "/") + question + options)
+    if name == TRIALS or not Path(path).is_file():
+        folder = around if name == TRIALS else Folder.at(place)
+        if source := _read_output(folder):
+            return source
+    if Path(path).is_dir() or (content := around.read(name)) is None:
+        raise InputError(f"{path} holds no results. Name a folder with a {TRIALS}, or a Parquet or CSV table.")
+    where = f"{around}/{name}"
+    if not name.lower().endswith((".parquet", ".pq")):
+        return Source(where, read_csv(content, where))
+    table, metadata = read_table(content, where)
+    return Source(where, _frame(table), metadata=metadata)
+
+
+def _read_output(folder: Folder) -> Source | None:
+    if (output := read_output(folder, (TRIALS, EPOCHS))) is None:
+        return None
+    tables, metadata = output
+    source = Source(f"{folder}/{TRIALS}", _frame(tables[TRIALS]), metadata=metadata)
+    if epochs := tables.get(EPOCHS):
+        source.epochs = epochs.to_pandas(categories=["trial_id"] if "trial_id" in epochs.column_names else None)
+    if metadata and "design" not in metadata:  # the output of `bootvit train`: its latest run is shown closely
+        found = filter(None, (Inspection.load(run_folder(folder, run)) for run in stored_runs(folder)))
+        source.inspection = max(found, key=lambda inspection: inspection.created, default=None)
+    return source
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    """Parquet tells NaN from null, and pandas does not."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type):
+            values = pc.if_else(pc.is_nan(table[index]), WRITTEN_NAN, table[index])
+            table = table.set_column(index, field.name, values)
+    return table.to_pandas().reset_index(drop=True)

@@ -1,0 +1,22 @@
+"""One source of results, as read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bootvit.results.inspection import Inspection
+
+# pandas holds an empty cell as NaN. This stands for a NaN that a file spells out, as a run that diverged leaves it.
+WRITTEN_NAN = float("-inf")
+
+
+@dataclass
+class Source:
+    name: str
+    trials: pd.DataFrame
+    epochs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    metadata: dict[str, Any] = field(default_factory=dict)  # empty unless bootvit wrote the table
+    notes: list[str] = field(default_factory=list)
+    inspection: Inspection | None = None
+    blank_is_nan: bool = False  # of a data frame, which cannot tell the two apart
