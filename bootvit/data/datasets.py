@@ -10,7 +10,8 @@ from PIL import Image
 from torch.utils.data import IterableDataset, Subset
 
 from bootvit.data.decoding import square
-from bootvit.data.listing import SPLIT_NAMES, Keep, Listing
+from bootvit.data.listing import Keep, Listing
+from bootvit.data.words import SPLIT_NAMES
 from bootvit.errors import InputError
 
 

@@ -64,8 +64,8 @@ def open_image(file: IO[bytes]) -> Image.Image:
         raise too_large from None
     except MemoryError:
         raise
-    except Exception:  # each of Pillow's plugins has its own
-        raise Unreadable("it is not an image of a known format") from None
+    except Exception as error:  # each of Pillow's plugins has its own
+        raise Unreadable("it is not an image of a known format") from error
     if image.width * image.height > MAX_PIXELS:
         raise too_large
     return image

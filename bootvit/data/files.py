@@ -75,11 +75,21 @@ def _memory_is_short(pixels: int) -> bool:
     return False
 
 
+def _header(file: BinaryIO) -> Image.Image:
+    """WebP's decoder asks for its memory as soon as the file is opened."""
+    try:
+        return open_image(file)
+    except Unreadable as error:
+        if type(error.__cause__) is OSError and _memory_is_short(MAX_PIXELS):
+            raise MemoryError from None
+        raise
+
+
 @contextmanager
 def opened(content: Content, side: int) -> Iterator[tuple[Image.Image, BinaryIO]]:
     """An image that has yet to be loaded, and its file, once there is room to decode it for that side."""
     with _file(content) as file:
-        image = open_image(file)
+        image = _header(file)
         pixels = image.width * image.height
         if image.format in ("JPEG", "MPO") and not image.info.get("progressive"):
             pixels = min(pixels, max(pixels // 64, 16 * side**2))  # it decodes at down to an eighth of its side

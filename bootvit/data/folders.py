@@ -9,11 +9,12 @@ from pathlib import Path
 from bootvit.data.archives import ARCHIVES
 from bootvit.data.base import some_of
 from bootvit.data.files import is_image
-from bootvit.data.listing import GROUP_WORDS, SPLIT_NAMES, Listing, Origin, class_name, listed_files, split_named
+from bootvit.data.listing import Listing, Origin, class_name, listed_files
 from bootvit.data.settings import ImageSettings
 from bootvit.data.tables.columns import NONE
 from bootvit.data.tables.discovery import with_tables
 from bootvit.data.tree import Tree, scan, skipped_note
+from bootvit.data.words import GROUP_WORDS, SPLIT_NAMES, split_named
 
 _NO_CLASS = ("images", "imgs", "img", "jpegimages")
 _NO_LABELS = (*_NO_CLASS, "unknown", "unlabeled", "unlabelled")
@@ -45,13 +46,19 @@ def _inside(folder: Tree) -> set[str]:
     return {path.removeprefix(str(folder.path)) for path in folder.images}
 
 
+def _are_plain(*folders: Tree) -> bool:
+    """Named for a split and nothing else, unlike `train_masks`."""
+    return all(folder.name.lower() in SPLIT_NAMES for folder in folders)
+
+
 def _are_splits(folders: list[Tree]) -> bool:
     """Beside `car`, a folder `train` full of images is a class. So are `bullet_train` and `freight_train`."""
     named = [folder for folder in folders if split_named(folder.name)]
-    exact = [folder for folder in named if folder.name.lower() in SPLIT_NAMES]
+    exact = [folder for folder in named if _are_plain(folder)]
     if len(named) == len(folders):
         return len({split_named(folder.name) for folder in named}) > 1 or len(folders) == 1
-    if any(folder.folders or split_named(folder.name) != "train" for folder in exact):
+    # Without class folders, `valid` is a class, and so is `test` where it is one of two.
+    if any(folder.folders or (split_named(folder.name) == "test" and len(folders) > 2) for folder in exact):
         return True
     return len({split_named(folder.name) for folder in named if folder.folders}) > 1
 
@@ -108,16 +115,17 @@ class _Reader:
         if self.settings.class_level or self.known:
             return
         inner = _names(folders[0].folders)
+        are_shared = len(folders) > 1 and len(inner) > 1 and all(_names(f.folders) == inner for f in folders)
         are_serial = all(re.search(r"\d", name) for name in inner) and not re.search(r"\d", folders[0].name)
-        if len(folders) > 1 and len(inner) > 1 and not are_serial and all(_names(f.folders) == inner for f in folders):
-            self.listing.problems.append(
-                f"The classes in {tree.path} may be {some_of(sorted(_names(folders)))} or, a level below, "
-                f"{some_of(sorted(inner))}. Set data.class_level to 1 or 2."
-            )
-        elif places := [folder for folder in folders if folder.name.lower() in _NO_CLASS]:
+        if places := [folder for folder in folders if folder.name.lower() in _NO_CLASS]:
             self.listing.problems.append(
                 f"{places[0].path} is hardly a class. Set data.source to the class folders or to a table of labels. "
                 "If it is a class, set data.class_level=1."
+            )
+        elif are_shared and not are_serial:
+            self.listing.problems.append(
+                f"The classes in {tree.path} may be {some_of(sorted(_names(folders)))} or, a level below, "
+                f"{some_of(sorted(inner))}. Set data.class_level to 1 or 2."
             )
 
     def add_classes(self, tree: Tree, folders: list[Tree], split: str) -> None:
@@ -178,14 +186,14 @@ class _Reader:
             if sheet and split == "val":
                 self.add_by_sheet(folder, sheet)
             elif split in (None, "test") and self.is_unlabelled(inner[folder], _names(trained) | set(self.known)):
-                self.listing.notes.append(f"Left out, as they have no labels: the images in {folder.path}.")
+                self.listing.notes.append(
+                    f"Left out, as they have no labels: {len(folder.images):,} images in {folder.path}."
+                )
             elif split is None:
                 self.listing.problems.append(
                     f"{folder.path} lies beside the splits, but is not named train, val or test. Move or rename it."
                 )
-            elif (other := taken.setdefault(split, folder)) is not folder and not (
-                {other.name.lower(), folder.name.lower()} <= SPLIT_NAMES.keys()
-            ):
+            elif (other := taken.setdefault(split, folder)) is not folder and not _are_plain(other, folder):
                 self.listing.problems.append(f"{other.path} and {folder.path} both are {split}. Merge or move one.")
             else:
                 self.add_classes(inner[folder], self.without_copies(inner[folder]), split)
@@ -206,9 +214,8 @@ def list_folder(root: Path, settings: ImageSettings | None = None, known: Collec
     tree = scan(root, hidden)
     top = reader.unwrapped(tree)
     folders = reader.without_copies(top)
-    are_classes = _names(folders) <= set(known) or (
-        reader.settings.class_level == 1 and not any(f.folders for f in folders)
-    )
+    are_flat = not any(folder.folders for folder in folders)
+    are_classes = _names(folders) <= set(known) or (are_flat and reader.settings.class_level == 1)
     if _are_splits(folders) and not are_classes:
         reader.add_splits(top, folders)
     else:

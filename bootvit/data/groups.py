@@ -1,5 +1,6 @@
 """Finds the images that must stay on one side of a split: near-copies, and those of one patient or video."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -36,10 +37,11 @@ def merged(*groupings: np.ndarray) -> np.ndarray:
 
 
 def declared_groups(count: int, keys: Mapping[int, Sequence[str]]) -> np.ndarray:
-    """`keys` holds, by position, an image's patient, its lesion and so on."""
-    first: dict[str, int] = {}
-    pairs = np.array([(at, first.setdefault(key, at)) for at, own in keys.items() for key in own], np.int64)
-    return joined(count, [(pairs[:, 0], pairs[:, 1])] if len(pairs) else [])
+    """`keys` holds, by position, an image's patient, its lesion and so on. One that all images share is no group."""
+    first, sizes = dict[str, int](), Counter(key for own in keys.values() for key in set(own))
+    links = [(at, first.setdefault(key, at)) for at, own in keys.items() for key in own if sizes[key] < count]
+    pairs = np.array(links, np.int64).reshape(-1, 2)
+    return joined(count, [(pairs[:, 0], pairs[:, 1])])
 
 
 def _patterns(thumbnails: np.ndarray) -> np.ndarray:

@@ -149,7 +149,7 @@ def ingest(
     labels = np.array([numbers[label] for label in listing.labels], np.int64)
     groups, group_notes = find_groups(listing, labels, classes, digests, thumbnails)
     facts = {"side": side, "streams": streams, "classes": classes, "names": names, "decoding": decoding._asdict()}
-    facts["notes"] = [*listing.notes, *decoding_notes(decoding, surveys, names), *group_notes]
+    facts["notes"] = [*dict.fromkeys(listing.notes), *decoding_notes(decoding, surveys, names), *group_notes]
     facts["fingerprint"] = _fingerprint(listing, surveys, decoding)
     return facts, {
         "labels": labels,

@@ -82,6 +82,13 @@ def _has(trained: Trained, prefix: str) -> bool:
     return any(name.startswith(prefix) for name in trained.network.portable_weights())
 
 
+def _exported_earlier(folder: Folder) -> set[str]:
+    """The files that may be replaced. An export that has no decoding came without a preprocess.py."""
+    if (earlier := (read_json(folder, CONFIG) or {}).get("bootvit")) is None:
+        return set()
+    return {CONFIG, EXPORTED, ONNX, PREPROCESS} if "decoding" in earlier else {CONFIG, EXPORTED, ONNX}
+
+
 def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Module | None = None) -> list[str]:
     """Writes a folder that `timm.create_model("local-dir:...")` loads, and ONNX if asked. Returns the files.
 
@@ -96,8 +103,8 @@ def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Mo
     if folder.on_disk and Path(folder.locate()[1]).is_file():
         raise InputError(f"--out: {folder} is a file. Name a folder.")
     taken = {CONFIG, EXPORTED, ONNX, PREPROCESS} & set(folder.names())
-    if taken and "bootvit" not in (read_json(folder, CONFIG) or {}):
-        raise InputError(f"--out: {folder} holds a {min(taken)} that is not bootvit's. Name another folder.")
+    if foreign := taken - _exported_earlier(folder):
+        raise InputError(f"--out: {folder} holds a {min(foreign)} that is not bootvit's. Name another folder.")
 
     files = {CONFIG: json.dumps((architecture or {}) | _config(trained), indent=1).encode()}
     files[PREPROCESS] = inspect.getsource(decoding).encode()

@@ -113,6 +113,16 @@ LAYOUTS = {
         files("{label}/{n}.png") | table("labels.csv", "name,label,is_valid", "{label}/{n}.png,{cat},{held}"),
         WITH_VAL,
     ),
+    "a log left in the folder": (
+        files("{label}/{pair}.png", TRAINING) | {"log.csv": b"epoch,loss\n0,0.9\n1,0.5\n2,0.4"},
+        TRAINING,
+    ),
+    "a test table with other facts": (
+        files("images/{n}.png")
+        | table("train.csv", "id,sex,target", "{n},f,{label}", TRAINING)
+        | table("test.csv", "id,sex", "{n},m", TEST),
+        TRAINING,
+    ),
     "predictions left in the folder": (
         files("{split}/{label}/{n}.png") | table("out.csv", "path,label,probability", "{split}/{label}/{n}.png,cat,1"),
         IMAGES,
@@ -128,6 +138,7 @@ def test_a_folder_is_read_as_it_was_published(tmp_path, name):
 
 LISTS = {
     "bare ids": ("d/train/{n}.png", "id,breed", "{n},{label}", TRAINING),
+    "bare ids under unusual names": ("d/{n}.png", "photo,animal", "{n},{label}", TRAINING),
     "bare ids and no header": ("d/{n}.png", "", "{n},{label}", TRAINING),
     "ids that lost their zeros": ("d/img/000{n}.png", "image_id,label", "{n}.0,{label}", TRAINING),
     "a folder beside the list's": ("images/{n}.png", "file,label", "{n}.png,{label}", TRAINING),
@@ -185,7 +196,16 @@ def test_parquet_images_have_splits_and_groups_too(tmp_path):
     assert found(source) == IMAGES and source.groups.tolist() == [0, 0, 2, 2, 4, 4, 6, 6]
 
 
-@pytest.mark.parametrize("classes", [("bullet_train", "freight_train"), ("test_tube", "flask"), ("cat_images", "dog")])
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("bullet_train", "freight_train"),
+        ("test_tube", "flask"),
+        ("cat_images", "dog"),
+        ("valid", "invalid"),
+        ("control", "test"),
+    ],
+)
 def test_classes_may_have_words_for_splits_and_places(tmp_path, classes):
     content = {f"{name}/{n}.png": noise(n) for n, name in enumerate(classes)}
     assert load(write_images(tmp_path, content)).classes == sorted(classes)

@@ -87,6 +87,9 @@ def test_bad_requests_are_named(home, tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(bootvit.InputError, match="not bootvit's"):
         bootvit.export(home / "run", out=tmp_path)
+    write_images(tmp_path, {"config.json": b'{"bootvit": {"stored_side": 16}}', "preprocess.py": b"# mine"})
+    with pytest.raises(bootvit.InputError, match=r"preprocess\.py that is not bootvit's"):
+        bootvit.export(home / "run", out=tmp_path)
     with pytest.raises(bootvit.InputError, match="inside the image folder"):
         bootvit.train(OWN, {"data.source": home / "photos"}, out=home / "photos/run")
     for seed in (0, 1):

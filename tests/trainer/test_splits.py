@@ -171,6 +171,10 @@ def test_a_column_that_may_be_a_group_is_asked_about(tmp_path, name):
     assert load(table, group_column="none").groups is None
 
 
+def test_a_value_that_all_images_share_is_no_group(tmp_path):
+    assert load(clinic(tmp_path, "study", lambda n: "ours")).groups is None
+
+
 def test_a_patient_in_two_given_splits_is_counted(tmp_path):
     source = load(clinic(tmp_path, "patient,split", lambda n: f"{n // 4},{'test' if n > 29 else 'train'}"))
     assert "2 of 10 test images share their group with an image in train" in source.notes[-1]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from bootvit.data.base import some_of
-from bootvit.data.listing import split_named, words_of
 from bootvit.data.tables.formats import Table
 from bootvit.data.tables.names import may_name_group, names_group, names_no_label, usual
+from bootvit.data.words import split_named, words_of
 from bootvit.errors import InputError, suggest
 
 NONE = "none"  # as a key's value: no column has this role
@@ -150,7 +150,7 @@ def group_columns(table: Table, asked: str | None, free: Sequence[str], labels: 
             is_class = labels is not None and len(set(zip(table.columns[name], labels, strict=True))) == len(
                 set(labels)
             )
-            if names_group(name) and count > 1 and not is_class:
+            if names_group(name) and (count == 1 or (count and not is_class)):  # a shard may hold one patient
                 plain.append(name)
             elif 1 < count < len(cells) and (names_group(name) or not is_class):
                 doubtful.append(name)

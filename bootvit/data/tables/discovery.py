@@ -5,13 +5,15 @@ from collections import Counter
 from pathlib import Path
 
 from bootvit.data.base import some_of
-from bootvit.data.listing import PLACE_WORDS, Listing, split_named, words_of
+from bootvit.data.listing import Listing
 from bootvit.data.settings import ImageSettings
 from bootvit.data.tables.columns import NONE, unclear
 from bootvit.data.tables.formats import DELIMITED, JSON_LINES, PARQUET, read_table
 from bootvit.data.tables.lists import Rows, add_rows, check_columns, image_folder, read_list
+from bootvit.data.tables.names import usual
 from bootvit.data.tables.paths import Finder, finds_images, image_column
 from bootvit.data.tree import Tree
+from bootvit.data.words import PLACE_WORDS, split_named, words_of
 from bootvit.errors import InputError
 
 _MOST_IN_A_FOLDER = 50  # more text files than that are a file for each image
@@ -53,6 +55,8 @@ def _read_lists(tree: Tree, settings: ImageSettings, guess: bool) -> list[Rows]:
         raise unread[0]
     if tables:
         check_columns(some_of(table.path for table, _ in tables), (c for t, _ in tables for c in t.columns), settings)
+    # Beside a table with a label column, one without holds something else.
+    guess = guess and not any(usual(role, t.columns) for t, _ in tables for role in ("label", "subject label"))
     return [
         read_list(table, image, _split_of(table.path, tree), everywhere, settings, guess) for table, image in tables
     ]
@@ -92,14 +96,14 @@ def _check_agreement(listing: Listing, lists: list[Rows]) -> None:
     for rows in lists:
         cells = zip(map(os.path.normpath, rows.images), rows.labels or [], strict=False)
         pairs = {(folders[image], label) for image, label in cells if label and image in folders}
-        if len(pairs) > min(len(set(side)) for side in zip(*pairs or [("", "")], strict=True)):
+        if not len(pairs) == len({folder for folder, _ in pairs}) == len({label for _, label in pairs}):
             raise InputError(
                 f"{rows.table.path} labels the images otherwise than their folders do. "
                 f"Set data.source={rows.table.path} to use the table, or data.class_level=1 to use the folders."
             )
 
 
-def _from_tables(tree: Tree, lists: list[Rows], by_folders: Listing, settings: ImageSettings) -> Listing:
+def _from_tables(tree: Tree, lists: list[Rows], settings: ImageSettings) -> Listing:
     labelled, listing = [rows for rows in lists if rows.labels is not None], Listing()
     if not labelled:
         raise unclear(max((rows.table for rows in lists), key=lambda table: len(table.columns)), "label")
@@ -114,8 +118,11 @@ def _from_tables(tree: Tree, lists: list[Rows], by_folders: Listing, settings: I
                 raise InputError(f"{other} and {path} both label {image}. Choose one, as in data.source={other}.")
         add_rows(listing, rows)
     _add_facts(listing, [rows for rows in lists if all(rows is not other for other in labelled)], settings)
+    return listing
 
-    # A split that no table covers may have class folders.
+
+def _add_the_rest(listing: Listing, tree: Tree, by_folders: Listing) -> None:
+    """A split that no table covers may have class folders. All other images are left out."""
     covered, classes, listed = set(listing.splits), set(listing.labels), set(map(os.path.normpath, listing.names))
     folders = list(zip(by_folders.names, by_folders.labels, by_folders.splits, strict=True))
     added = {split for name, label, split in folders if label in classes and name not in listed} - covered
@@ -126,7 +133,6 @@ def _from_tables(tree: Tree, lists: list[Rows], by_folders: Listing, settings: I
     unlisted = Counter(image.rpartition(os.sep)[0] for image in tree.images if os.path.normpath(image) not in listed)
     if unlisted:
         listing.notes.append(f"Left out, as no table labels them: {unlisted.total():,} images in {some_of(unlisted)}.")
-    return listing
 
 
 def _tables_decide(lists: list[Rows], by_folders: Listing, settings: ImageSettings) -> bool:
@@ -145,10 +151,12 @@ def _tables_decide(lists: list[Rows], by_folders: Listing, settings: ImageSettin
 def with_tables(tree: Tree, by_folders: Listing, settings: ImageSettings) -> Listing:
     """`by_folders` is what the folders alone say."""
     has_classes = len(set(by_folders.labels)) > 1 and not by_folders.problems
-    if by_folders.published or not (lists := _read_lists(tree, settings, guess=not has_classes)):
+    needs_none = has_classes and settings.class_level and settings.split_column == settings.group_column == NONE
+    if by_folders.published or needs_none or not (lists := _read_lists(tree, settings, guess=not has_classes)):
         return by_folders
     if not has_classes or _tables_decide(lists, by_folders, settings):
-        listing = _from_tables(tree, lists, by_folders, settings)
+        listing = _from_tables(tree, lists, settings)
+        _add_the_rest(listing, tree, by_folders)
     else:
         if not settings.class_level:
             _check_agreement(by_folders, lists)

@@ -96,17 +96,18 @@ def _header(rows: list[Row]) -> tuple[int | None, int]:
         for at in above:
             if any(is_usual(role, cell) for cell in rows[at].cells for role in roles):
                 return at, at + 1
-    if first is None:  # bare ids, and no name that a column usually has
-        return None, wide[0] if wide else 0
+    if first is None:  # bare ids under no usual name: they have digits, and a header has none
+        top = wide[0] if wide else 0
+        have_digits = [bool(re.search(r"\d", "".join(row.cells))) for row in rows[top : top + 2]]
+        return (top, top + 1) if have_digits == [False, True] else (None, top)
     return (above[-1], above[-1] + 1) if above else (None, first)
 
 
 def _delimited(path: Path, content: bytes) -> Table:
     rows, _ = read_rows(content, path)
     # ImageNet's and CelebA's lists part their cells with spaces.
-    if spaced := any(
-        len(row.cells) == 1 and is_image(row.cells[0].rpartition(" ")[0].split(" ")[0]) for row in rows[:3]
-    ):
+    lone = [row.cells[0] for row in rows[:3] if len(row.cells) == 1]
+    if spaced := any(" " in cell and is_image(cell.split(" ")[0]) for cell in lone):
         rows = [Row(row.line, " ".join(row.cells).split()) for row in rows]
     if not rows:
         raise InputError(f"{path} is empty. List an image and its label on each line, such as cats/1.jpg,cat.")
@@ -128,7 +129,8 @@ def _delimited(path: Path, content: bytes) -> Table:
         for row in rows[start:]
         if any(row.cells[len(names) :])
     ]
-    if titles := start if header is None else header:
+    titles = start if header is None else header
+    if titles:
         table.notes.append(f"Left out as a title: the first {titles} filled lines of {path}.")
     return table
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootvit.data.base import some_of
-from bootvit.data.listing import Listing, split_named
+from bootvit.data.listing import Listing
 from bootvit.data.settings import ImageSettings
 from bootvit.data.tables import columns
 from bootvit.data.tables.formats import Table, read_table
 from bootvit.data.tables.paths import Finder, image_column, images_around, locate
 from bootvit.data.tree import images_in
+from bootvit.data.words import split_named
 from bootvit.errors import InputError
 
 _NO_LABEL = {"", "-1", "?", "unknown", "nan"}  # as test rows have it
@@ -46,7 +47,7 @@ def describe(table: Table, image: str | None, split: str | None, settings: Image
     label, labels = columns.labels_in(table, settings.label_column, free, guess) or (None, None)
     grouped = columns.group_columns(table, settings.group_column, [name for name in free if name != label], labels)
     if grouped:
-        table.notes.append(f"Images are grouped by {' and '.join(grouped)}, from {table.path}.")
+        table.notes.append(f"Images are grouped by {' and '.join(grouped)}.")
     return Rows(table, [], labels, splits, columns.groups_in(table, grouped))
 
 

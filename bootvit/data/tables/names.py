@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bootvit.data.listing import GROUP_WORDS, words_of
+from bootvit.data.words import GROUP_WORDS, words_of
 
 _USUAL = {
     "image": "image img path filepath imagepath imgpath file filename imagename imagefile imagefilename fname",

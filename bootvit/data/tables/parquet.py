@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
-from bootvit.data.listing import Keep, Listing, Origin, split_named, stamp_files
+from bootvit.data.listing import Keep, Listing, Origin, stamp_files
 from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.tables.columns import unclear
 from bootvit.data.tables.formats import parquet_file, picture_columns, read_table
 from bootvit.data.tables.lists import add_row, check_columns, describe, labelled_rows, require_labels
 from bootvit.data.tables.names import usual
+from bootvit.data.words import split_named
 from bootvit.errors import InputError
 
 

@@ -8,14 +8,15 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from bootvit.data.files import is_image
-from bootvit.data.listing import PLACE_WORDS, split_named, words_of
 from bootvit.data.tables.columns import unclear
 from bootvit.data.tables.formats import Table
 from bootvit.data.tables.names import usual
 from bootvit.data.tree import images_in
+from bootvit.data.words import PLACE_WORDS, split_named, words_of
 from bootvit.errors import InputError
 
 _SAMPLE = 50
+_ID_WORDS = {"id", "imageid", "name", "index", "number", "image", "img", "photo", "picture", "file"}
 
 
 def _parts(path: str) -> list[str]:
@@ -94,6 +95,18 @@ def _is_written_out(folder: Path, cells: list[str]) -> bool:
     return bool(sample) and 2 * sum(os.path.isfile(_as_written(folder, c)) for c in sample) >= len(sample)  # noqa: PTH113
 
 
+def _holds_ids(table: Table, name: str, sample: list[str], finder: Finder) -> bool:
+    """A label or an epoch 1 would find 1.png too. So ids differ from row to row, and numbers need a name that fits."""
+    is_named = not table.has_header or bool(_ID_WORDS.intersection(words_of(name)) or usual("image", [name]))
+    if (
+        usual("label", [name])
+        or len(set(sample)) <= len(sample) / 2
+        or (all(map(str.isdigit, sample)) and not is_named)
+    ):
+        return False
+    return 2 * sum(bool(finder.matches(cell)) for cell in sample) >= len(sample)
+
+
 def image_column(table: Table, asked: str | None, finder: Finder) -> str | None:
     """None if the table lists no images."""
     if asked in table.columns:
@@ -101,12 +114,7 @@ def image_column(table: Table, asked: str | None, finder: Finder) -> str | None:
     samples = {name: _sample(cells) for name, cells in table.columns.items()}
     found = [name for name, cells in samples.items() if any(map(is_image, cells))]
     if not found:
-        # A label 0 would find 0.png too, so ids have to differ from row to row.
-        distinct = [name for name, cells in samples.items() if len(set(cells)) > len(cells) / 2]
-        candidates = [name for name in distinct if not usual("label", [name])]
-        found = [
-            name for name in candidates if 2 * sum(bool(finder.matches(c)) for c in samples[name]) >= len(samples[name])
-        ]
+        found = [name for name, cells in samples.items() if _holds_ids(table, name, cells, finder)]
     if len(found) > 1:
         ids = usual("id", found)
         found = usual("image", found) or [name for name in ids if len(words_of(name)) > 1] or ids or found
