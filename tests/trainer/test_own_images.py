@@ -187,7 +187,7 @@ def test_an_export_gives_the_same_logits(tmp_path, settings):
 def test_the_report(home):
     report = home / "run/report"
     page, figures = (report / "report.html").read_text(), {path.stem for path in report.glob("figures/*.png")}
-    assert figures >= {"training", "confusion", "mistakes", "attention", "attention_distance"}
+    assert figures >= {"samples", "training", "confusion", "mistakes", "attention", "attention_distance"}
     assert "&lt;b&gt;é&amp;" in page and "<b>é" not in page
     classes, run = pd.read_csv(report / "tables/classes.csv"), trials(home / "run").iloc[0]
     assert classes["recall"].mean() == pytest.approx(run["val_balanced_accuracy"], abs=1e-3)
