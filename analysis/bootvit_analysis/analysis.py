@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 import matplotlib
@@ -83,7 +84,8 @@ def _rank(analysis: Analysis) -> None:
     results = analysis.results
     scores = results.completed()[results.metric]
     # More data always wins, so each data set opens with its largest fraction.
-    places = sorted(results.conditions(), key=lambda where: (str(where.get(SOURCE)), -where.get(FRACTION, 0)))
+    by_source = groupby(results.conditions(), lambda where: where.get(SOURCE))
+    places = [where for _, own in by_source for where in reversed(list(own))]
     groups = [group for where in places if (group := ranked(results, None, where, BEST_SHOWN))]
     if groups and (len(scores) == 1 or scores.nunique() > 1):
         analysis.best = groups[0][0]

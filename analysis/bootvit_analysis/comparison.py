@@ -15,7 +15,7 @@ from bootvit_analysis.standing import Standing, baseline_standing, gain_over, st
 
 _COSTS = {"parameters": "parameters", "flops": "macs", "train_flops": "train_flops", "time": "seconds"}
 _SIZES = ("parameters", "macs")
-_HELPERS: tuple[Literal["agent", "guide"], ...] = ("agent", "guide")  # networks that are thrown away
+HELPERS: tuple[Literal["agent", "guide"], ...] = ("agent", "guide")  # networks that are thrown away
 _HEADINGS = {"flops": "FLOPs", "train_flops": "training FLOPs"}
 
 
@@ -61,7 +61,7 @@ def arms_layout(results: Results) -> TableLayout:
     rows = []
     for arm in results.arms:
         rows.append(Row(label=arm, arm=arm))
-        for network in _HELPERS:
+        for network in HELPERS:
             runs = results.completed(results.select(arm), own := f"{network}_{results.metric}")
             if len(runs) and not runs[own].equals(runs[results.metric]):
                 rows.append(Row(label=f"{arm}: its {network}", arm=arm, network=network))
@@ -74,7 +74,7 @@ def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[st
     prefix = f"{network}_" if (network := row.network or part.network) else ""
     ours = cell_standing(results, row, part)
     runs, score, gain = results.completed(ours.runs, prefix + metric), results.score(ours.runs, prefix + metric), Gain()
-    baseline = part.baseline or row.baseline or (None if network in _HELPERS else results.baseline)
+    baseline = part.baseline or row.baseline or (None if network in HELPERS else results.baseline)
     theirs = None
     if baseline and baseline != arm:
         theirs = baseline_standing(results, baseline, row.where | part.where)
@@ -102,7 +102,7 @@ def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[st
         "baseline_unmatched": theirs.unmatched if theirs else 0,
         "published": published,
         "difference": score.mean - (published or 0) if comparable else None,
-        **{name: runs.get(prefix + name if network in _HELPERS else name, pd.Series()).mean() for name in _SIZES},
+        **{name: runs.get(prefix + name if network in HELPERS else name, pd.Series()).mean() for name in _SIZES},
         **{name: runs.get(name, pd.Series()).mean() for name in ("train_flops", "seconds")},
     }
     return cell, score, gain.estimate

@@ -66,6 +66,8 @@ class Results:
 
     def levels(self, key: str) -> list[Any]:
         values = self.trials.get(column(key), pd.Series()).dropna().unique().tolist()
+        if key == SOURCE:  # by the name that is shown, and not by where the data lay
+            return sorted(values, key=lambda path: (PurePath(str(path)).name, str(path)))
         return sorted(values, key=None if all(map(is_number, values)) else str)
 
     def conditions(self, keys: Sequence[str] = CONDITIONS, runs: pd.DataFrame | None = None) -> list[dict[str, Any]]:

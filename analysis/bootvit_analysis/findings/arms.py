@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bootvit_analysis.analysis import Analysis
+from bootvit_analysis.comparison import HELPERS
 from bootvit_analysis.findings.words import counted, listed
 from bootvit_analysis.results import Results
 
@@ -20,7 +21,8 @@ def arm_findings(analysis: Analysis) -> Iterator[str]:
         return
     gains = cells[cells["gain_n"] > 0]
     # With no gain, the scores are all there is to say. One arm's own is a mean over the space, which says little.
-    told = cells[cells["n"] > 0] if gains.empty and len(results.arms) > 1 else gains
+    scored = cells[(cells["n"] > 0) & ~cells["metric"].str.startswith(HELPERS)]
+    told = scored if gains.empty and len(results.arms) > 1 else gains
     for cell in told.head(SHOWN).itertuples():
         yield (_score if gains.empty else _gain)(results, cell) + _casualties(cell)
     if len(told) > SHOWN:
