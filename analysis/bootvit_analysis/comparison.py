@@ -94,6 +94,8 @@ def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[st
         "pruned": ours.count("pruned"),
         "unmatched": ours.unmatched,
         "settings": results.setting_numbers(runs).nunique(),
+        "chosen_from": ours.choices,
+        "baseline_chosen_from": theirs.choices if theirs else 0,
         "baseline": baseline if theirs and len(theirs.runs) and score.n else None,
         **gain.estimate.fields("gain_"),
         "gain_settings": gain.settings,
@@ -163,6 +165,8 @@ def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str
         return sentences[0]
     if results.layout.tuned:
         sentences.append("Each row is its arm's best setting on the validation split, which flatters that split.")
+    if (choices := data["chosen_from"][data["chosen_from"] > 0]).nunique() > 1:
+        sentences.append(f"The rows had from {choices.min()} to {choices.max()} settings to choose their best from.")
     if (data["settings"] > 1).any():
         sentences.append("Where a row ran several settings, each seed is first averaged over them.")
     if results.fraction_is_range:

@@ -82,8 +82,9 @@ class Results:
 
     @property
     def fraction_is_range(self) -> bool:
-        """Then it has too many values for a column each."""
-        return len(self.levels(FRACTION)) > MAX_FRACTIONS
+        """It has too many values for a column each. Arms at their best get them anyway, or each would pick its own."""
+        at_best = self.layout.tuned or (self.trials["stage"] == "confirm").any()
+        return len(self.levels(FRACTION)) > MAX_FRACTIONS and not at_best
 
     def setting_numbers(self, runs: pd.DataFrame, keys: Sequence[str] | None = None) -> pd.Series:
         """One number for the runs that agree on those factors, or on all. It does not depend on the rows' order."""

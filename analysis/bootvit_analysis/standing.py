@@ -14,6 +14,7 @@ class Standing(NamedTuple):
     runs: pd.DataFrame  # the completed ones that count
     tried: pd.DataFrame  # with the unfinished ones, and those at settings that another arm lacks
     is_best: bool  # they are one setting, chosen on the validation split
+    choices: int = 0  # the completed settings that it was chosen from
 
     def count(self, status: str) -> int:
         return int((self.tried["status"] == status).sum())
@@ -28,10 +29,10 @@ def standing(results: Results, arm: str | None, where: dict[str, Any], tuned: bo
     """An arm's best setting if it was tuned or confirmed on fresh seeds, and otherwise the settings that arms share."""
     runs, tuned = results.select(arm, where), tuned or results.layout.tuned
     best = ranked(results, arm, where, 1) if tuned or (runs["stage"] == "confirm").any() else []
-    if best and (tuned or best[0].confirmed):
-        return Standing(best[0].runs, best[0].tried, True)
     runs = runs[runs["stage"] == "search"]
     done = runs[runs["status"] == "completed"]
+    if best and (tuned or best[0].confirmed):
+        return Standing(best[0].runs, best[0].tried, True, results.setting_numbers(done).nunique())
     # A slice that asks for a setting by name gets it, whoever else ran it.
     return Standing(done[done["common"]] if done["common"].any() else done, runs, False)
 

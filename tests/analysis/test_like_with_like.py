@@ -171,3 +171,17 @@ def test_the_best_of_one_arm_meets_the_best_of_the_other():
     assert "a gain of +0.98 ± 0.40 (n = 3) over baseline at its own best" in said(
         table.assign(test_accuracy=table["val_accuracy"])
     )
+
+
+def test_tuned_arms_with_unequal_searches_say_so():
+    results = load(EQUAL_ARMS[~AT_THE_BAD_RATE])
+    results.layout = Layout(tuned=True)
+    analysis = analyse(results)
+    assert findings(analysis)[0].endswith("That is the best of 1 setting against the best of 2.")
+    assert "from 1 to 2 settings" in analysis.tables["arms"].caption
+
+
+def test_runs_that_share_a_seed_do_not_differ_by_the_seed():
+    table = runs_of(lambda seed, lr: 70 + lr + seed, seed=[0, 1], lr=[1, 9])
+    assert "The seed alone moves val_accuracy by 0.71" in said(table)
+    assert "seed alone" not in said(table.drop(columns="config.lr"))

@@ -193,3 +193,12 @@ def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "runs.csv").write_text(text)
     with pytest.raises(InputError, match=f"runs.csv.*{message}"):
         load(tmp_path / "runs.csv")
+
+
+@pytest.mark.parametrize(
+    ("metric", "direction"),
+    [("val_loss", "min"), ("valRMSE", "min"), ("neg_log_loss", "max"), ("eval/top1", "max"), ("mean_test_loss", "max")]
+    + [(name, None) for name in ("false_negative_error", "accuracy_loss", "std_accuracy", "value")],
+)
+def test_a_direction_is_assumed_only_where_the_name_settles_it(metric, direction):
+    assert load(pd.DataFrame({metric: [1.0]}), metric=metric).direction == direction

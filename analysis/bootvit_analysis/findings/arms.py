@@ -24,7 +24,7 @@ def arm_findings(analysis: Analysis) -> Iterator[str]:
     scored = cells[(cells["n"] > 0) & ~cells["metric"].str.startswith(HELPERS)]
     told = scored if gains.empty and len(results.arms) > 1 else gains
     for cell in told.head(SHOWN).itertuples():
-        yield (_score if gains.empty else _gain)(results, cell) + _casualties(cell)
+        yield (_score if gains.empty else _gain)(results, cell) + _limits(cell)
     if len(told) > SHOWN:
         yield f"The first table has the other {len(told) - SHOWN} {'scores' if gains.empty else 'gains'}."
     yield from _unpaired(cells[cells["baseline"].notna() & (cells["gain_n"] == 0)])
@@ -55,7 +55,7 @@ def _gain(results: Results, cell: Any) -> str:
     return f"{_subject(results, cell, cell.gain_settings)} scores {cell.paired_mean:.{digits}f}, {size} {doubt}."
 
 
-def _casualties(cell: Any) -> str:
+def _limits(cell: Any) -> str:
     lost = [f"{counted(cell.diverged, 'run')} of {cell.row} diverged"] if cell.diverged else []
     if cell.pruned:
         lost.append(f"pruning stopped {counted(cell.pruned, 'run')} of {cell.row}")
@@ -63,6 +63,9 @@ def _casualties(cell: Any) -> str:
         lost.append(f"{counted(cell.baseline_diverged, 'run')} of {cell.baseline} diverged")
     if lost:
         return f" That is only where both completed: {listed(lost)}." if cell.gain_n else f" But {listed(lost)}."
+    if cell.gain_n and cell.baseline_chosen_from and cell.chosen_from != cell.baseline_chosen_from:
+        ours = counted(cell.chosen_from, "setting")
+        return f" That is the best of {ours} against the best of {cell.baseline_chosen_from}."
     if cell.unmatched or cell.baseline_unmatched:
         return " That is only on the settings that the arms have in common."
     return ""

@@ -24,7 +24,10 @@ def factor_findings(analysis: Analysis) -> Iterator[str]:
         yield f"{key} also moves {listed(moved)}, and is credited with their effect. Fix them in the recipe to stop it."
     if fit.disputed:
         yield "The scores are too rough for one model. The intervals are wide, and a verdict needs two that agree."
-    if fit.seed_sd is not None and results.select(arm)["seed"].nunique() > 1:
+    runs = results.completed(results.select(arm, stage="search"))
+    # Two runs of one setting and one seed differ by something else, perhaps by a setting that the table lacks.
+    by_seed_alone = not runs.assign(setting=results.setting_numbers(runs)).duplicated(["setting", "seed"]).any()
+    if fit.seed_sd is not None and by_seed_alone:
         yield f"The seed alone moves {results.metric} by {fit.seed_sd:.{digits}f} (standard deviation)."
     elif fit.seed_sd is not None:
         yield f"Runs of one setting differ in {results.metric} by {fit.seed_sd:.{digits}f} (standard deviation)."

@@ -70,9 +70,9 @@ def direction_of(metric: str, declared: Mapping[str, Direction]) -> Direction | 
     words = _words(metric)
     lower, higher = (bool(re.search(rf"\b({names})\b", words)) for names in (_LOWER, _HIGHER))
     lower = lower or "loss" in words
-    if lower == higher or re.search(r"\b(std|sd|rank|gap)\b", words):
+    if lower == higher or re.search(r"\b(std|sd|rank|gap|negative)\b", words):
         return None
-    negated = bool(re.search(r"\b(neg|negative|negated|minus)\b", words))
+    negated = bool(re.search(r"\b(neg|negated|minus)\b", words))
     return "min" if lower != negated else "max"
 
 
