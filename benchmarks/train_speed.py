@@ -65,6 +65,7 @@ def ours(words, steps):
             Image.fromarray(random.integers(256, size=(side, side, 3), dtype=np.uint8)).save(path)
         rest = [
             f"data.source={folder}/images",
+            "train.preset=paper",
             "data.val_fraction=0",
             f"train.epochs={ROUNDS + 1}",
             "train.report=false",

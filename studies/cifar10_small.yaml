@@ -6,7 +6,7 @@ recipe:
   data: {source: cifar10, image_size: 32, fraction: 0.0556} # 250 a class, of the 4,500 that validation leaves
   model: {depth: 3, width: 48, heads: 3, patch: 4, dropout: 0}
   optim: {lr: 3e-3, warmup: 0.1}
-  train: {epochs: 120, batch_size: 64, validations: 10}
+  train: {preset: paper, epochs: 120, batch_size: 64, validations: 10}
 design: grid
 seeds: 3
 arms:

@@ -5,7 +5,7 @@
 # Limits:   crops come from each image's centre square and the rate ends at 0, so no difference from the paper is shown;
 #           only the full recipe is fine-tuned, and the paper gives no rate for SGD, so ours are guesses
 recipe:
-  data: {source: imagenet, val_as_test: true, val_fraction: 0, centre: 0.875, flip: true, zoom: 0.08, augment: deit, repeats: 3}
+  data: {source: imagenet, val_as_test: true, val_fraction: 0, fit: centre, centre: 0.875, flip: true, zoom: 0.08, augment: deit, repeats: 3}
   model: {name: deit_b, drop_path: 0.1}
   method: {name: scratch}
   optim: {lr: 1e-3, warmup: 0.0167, decay_all: false, clip: null}

@@ -5,7 +5,7 @@
 recipe:
   data: {val_fraction: 0} # nothing is chosen here, so every training image is used
   model: {patch_init: normal}
-  train: {tests: 240}
+  train: {preset: paper, tests: 240}
 design: grid
 seeds: 3
 space:

@@ -5,6 +5,7 @@
 recipe:
   data: {source: cifar100}
   model: {patch_init: normal}
+  train: {preset: paper}
 design: sobol
 trials: 32
 seeds: 2

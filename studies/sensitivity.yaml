@@ -4,6 +4,7 @@
 # Expect:   not yet run
 recipe:
   data: {source: cifar100}
+  train: {preset: paper}
 design: sobol
 trials: 64
 seeds: 3

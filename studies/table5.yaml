@@ -5,6 +5,7 @@
 recipe:
   data: {source: cifar100, val_fraction: 0} # nothing is chosen here, so every training image is used
   model: {patch_init: normal}
+  train: {preset: paper}
 design: grid
 seeds: 3
 space:

@@ -71,7 +71,7 @@ def _fetched(name: str, fetch: Callable[[], Any]) -> Any:
         ) from None
 
 
-def list_named(name: str, side: int) -> Origin:
+def list_named(name: str, side: int, whole: bool = False) -> Origin:
     def listing(keep: Keep) -> Listing:
         from torchvision import datasets
 
@@ -82,6 +82,6 @@ def list_named(name: str, side: int) -> Origin:
             return list_folder(root / "tiny-imagenet-200").listing(keep)
         kind, splits = getattr(datasets, _TORCHVISION[name][0]), _TORCHVISION[name][1]
         parts = _fetched(name, lambda: {split: kind(root, download=True, **how) for split, how in splits.items()})
-        return list_datasets(parts, side, keep)
+        return list_datasets(parts, side, keep, whole)
 
     return Origin(name, "", listing)

@@ -54,7 +54,7 @@ def is_published(source: str) -> bool:
 
 def _origin(settings: ImageSettings, request: Request) -> Origin:
     if settings.source in named.NAMES:
-        return named.list_named(settings.source, request.side)
+        return named.list_named(settings.source, request.side, request.decoding.whole)
     path = Path(settings.source)
     if path.is_file() and path.name.lower().endswith(ARCHIVES):
         path = unpacked(path)

@@ -26,7 +26,7 @@ PAPER: dict[str, Any] = {
     "train.batch_size": 64,
 }
 
-# The sizes, the image and the budget follow from the data: see sizing.py.
+# The budget, the sizes, the rates and the use of RandAugment follow from the data: see sizing.py.
 FAST: dict[str, Any] = {
     "train.preset": "fast",
     "data.source": "digits",
@@ -35,16 +35,13 @@ FAST: dict[str, Any] = {
     "data.smoothing": 0.2,
     "model.name": VIT_FAST,
     "method.name": "guided",
-    "method.beta": 6.0,
+    "method.beta": 8.0,
     "method.adaptation": "pool2d",
     "method.guide_share": 0.33,
-    "method.guide_lr": 2e-2,
     "method.guide_weight_decay": 0.3,
     "optim.name": "muon",
-    "optim.lr": 1.5e-2,
     "optim.schedule": "linear",
     "optim.warmup": 0.1,
-    "optim.weight_decay": 0.2,
     "optim.decay_all": False,
     "train.validations": 10,
 }

@@ -12,12 +12,15 @@ from bootvit.data.splits import count_images
 from bootvit.models.bridge import settings_for
 from bootvit.models.local_start import frequency_count
 from bootvit.models.vit_settings import VIT_FAST, VitSettings
+from bootvit.tasks.presets import FAST
 
 Loader = Callable[[DataSettings], Source]
 
 LARGEST_IMAGE = 64
-FLOPS_AN_IMAGE, LEAST_FLOPS = 4e9, 1e12  # the budget, where none is given
+FLOPS_AN_IMAGE, LEAST_FLOPS = 3e9, 1e12  # the budget, where none is given
 NAMED_MODEL_EPOCHS = 100  # its budget instead, as the model may be of any size
+_GUIDE_FLOPS = 1.4e5  # of training on one image, over the square of the guide's width
+_OVERFITTING_EPOCHS, _LEAST_AUGMENTED_SIDE = 30, 24
 
 
 class Size(NamedTuple):
@@ -28,16 +31,18 @@ class Size(NamedTuple):
     grid: int  # the most patches a side
     guide_width: int
     batch_size: int
+    lr: float  # of both networks
+    weight_decay: float  # the ViT's
 
 
 SIZES = (
-    Size(0, 3, 48, 4, 8, 12, 32),
-    Size(8e12, 3, 48, 4, 8, 20, 32),
-    Size(4e13, 4, 64, 4, 8, 24, 64),
-    Size(1.2e14, 4, 96, 6, 8, 32, 128),
-    Size(6e14, 6, 128, 8, 8, 48, 128),
-    Size(5e15, 8, 192, 6, 8, 64, 256),
-    Size(5e16, 9, 256, 8, 16, 96, 256),
+    Size(0, 3, 48, 4, 8, 12, 32, 2e-2, 0.2),
+    Size(8e12, 4, 48, 4, 8, 20, 32, 1e-2, 0.2),
+    Size(4e13, 4, 64, 4, 8, 24, 64, 1e-2, 0.15),
+    Size(1.2e14, 4, 96, 6, 8, 32, 128, 8e-3, 0.1),
+    Size(6e14, 6, 128, 8, 8, 48, 128, 5e-3, 0.1),
+    Size(5e15, 8, 192, 6, 8, 64, 256, 4e-3, 0.1),
+    Size(5e16, 9, 256, 8, 16, 96, 256, 3e-3, 0.1),
 )
 
 
@@ -49,7 +54,8 @@ class Extent(NamedTuple):
 def extent_of(data: ImageSettings, load: Loader) -> Extent:
     if data.source in named.EXTENTS:  # known, so that a study can be planned with no download
         images, side = named.EXTENTS[data.source]
-        return Extent(round(images * (1 - data.val_fraction) * data.fraction), min(side, data.image_size))
+        images = math.ceil(images * (1 - data.val_fraction) * data.fraction)
+        return Extent(images, min(side, data.image_size))
     source = load(data)
     assert isinstance(source, ImageSet)
     return Extent(count_images(source, data)["train"], min(source.side, data.image_size))
@@ -70,6 +76,12 @@ def _patch(image_size: int, grid: int) -> int:
     """The divisor that comes nearest to that grid."""
     divisors = [patch for patch in range(1, image_size + 1) if image_size % patch == 0]
     return min(divisors, key=lambda patch: abs(math.log(patch / _least_patch(image_size, grid))))
+
+
+def _overfits(flops: float, size: Size, extent: Extent) -> bool:
+    """Whether the guide would see each image so often that RandAugment pays. It costs accuracy in a short run."""
+    epochs = FAST["method.guide_share"] * flops / (_GUIDE_FLOPS * size.guide_width**2 * extent.images)
+    return epochs >= _OVERFITTING_EPOCHS and extent.side >= _LEAST_AUGMENTED_SIDE
 
 
 def _start(model: type[VitSettings], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,8 +106,13 @@ def fast_sizes(values: Mapping[str, Any], extent: Extent) -> dict[str, Any]:
     sizes: dict[str, Any] = {
         "data.image_size": image_size,
         "method.guide_width": size.guide_width,
+        "method.guide_lr": size.lr,
+        "optim.lr": size.lr,
+        "optim.weight_decay": size.weight_decay,
         "train.batch_size": size.batch_size,
     }
+    if "data.policy" not in values and _overfits(flops, size, extent):
+        sizes |= {"data.policy": "rand", "data.magnitude": 5}
     model: Any = settings_for(values["model.name"])
     if values["model.name"] == VIT_FAST:
         sizes |= {"model.depth": size.depth, "model.width": size.width, "model.heads": size.heads}

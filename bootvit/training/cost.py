@@ -82,6 +82,6 @@ def budget_steps(settings: TrainSettings, steps_per_epoch: int, step_flops: floa
     if (steps := math.floor((settings.share * settings.flops - spent) / step_flops)) < 1:
         raise InputError(
             f"train.flops leaves no step: the run has {settings.share * settings.flops:.3g}, a step takes "
-            f"{step_flops:.3g} and the runs that it builds on took {spent:.3g}. Raise it, or lower their train.share."
+            f"{step_flops:.3g} and the runs that it builds on took {spent:.3g}. Raise it, or give them a smaller share."
         )
     return steps

@@ -7,6 +7,7 @@ import pytest
 
 import bootvit
 from bootvit.data.named import NAMES
+from bootvit.recipe.layers import flatten
 from bootvit.study.shipped import shipped_studies
 from bootvit.study.spec import load_study
 from helpers import ROOT, require
@@ -17,6 +18,13 @@ SHRUNK = {
     "train.steps": 2,
     "trials": 4,
     "seeds": 1,
+}
+# These studies compare budgets, or have an arm for each thing that they try.
+SHRUNK_FURTHER = {
+    "compare": {"space.train.flops": [3e8], "space.optim.lr": [1e-2], "train.steps": None, "model.width": 8},
+    "fast_tuning": {"trials": 1, "model.width": 8},
+    "cifar10_hour": {"cpus": 1},
+    "cifar_gpu": {"method.guide_width": 4},
 }
 
 
@@ -38,12 +46,13 @@ def test_each_shipped_study_runs_shrunk(tmp_path, name):
     text = shipped_studies()[name].read_text("utf-8")
     text = re.sub(r"(?<=timm/regnety_)\d+", lambda size: f"{int(size[0]) // 20:03}", text)
     (path := tmp_path / f"{name}.yaml").write_text(text, "utf-8")
-    status, layout = bootvit.run_study(path, SHRUNK, out=tmp_path), load_study(name).report
+    overrides = flatten(SHRUNK, "") | SHRUNK_FURTHER.get(name, {})
+    status, layout = bootvit.run_study(path, overrides, out=tmp_path), load_study(name).report
     assert status.counts == {"completed": status.planned}
     for table in layout.get("tables", {}):
         cells = pd.read_csv(tmp_path / f"report/tables/{table}.csv")
         assert (cells.loc[~cells["column"].isin(NAMES[1:]), "n"] == 1).all()
-        assert cells["published"].notna().any() or name == "compare"
+        assert cells["published"].notna().any() or name in ("compare", "rivals")
         assert cells["difference"].isna().all()
     written = json.loads((tmp_path / "report/summary.json").read_text())["files"]
     assert {f"figures/{figure}.pdf" for figure in layout.get("curves", {})} <= set(written)

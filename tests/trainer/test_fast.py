@@ -60,9 +60,17 @@ def test_the_sizes_hold_from_a_hundred_images_to_a_million(side):
         assert side <= recipe.data.image_size < side + recipe.model.patch
         assert recipe.method.guide_share * recipe.train.flops == pytest.approx(run.spent)
         flops_an_image = run.image_flops + run.update_flops / recipe.train.batch_size
-        assert (recipe.train.flops - run.spent) / flops_an_image / images > 3  # epochs
+        assert (recipe.train.flops - run.spent) / flops_an_image / images > 2  # epochs
         widths.append(recipe.model.width)
     assert widths == sorted(widths) and widths[0] < widths[-1]
+
+
+def test_randaugment_comes_in_where_the_guide_would_overfit():
+    def policy(*words):
+        return load_recipe({"train.preset": "fast", "data.source": "cifar10", "train.flops": 1.5e13}, words).data.policy
+
+    assert policy("data.fraction=0.05") == "rand"
+    assert policy() == policy("data.source=digits") == policy("data.fraction=0.05", "data.policy=none") == "none"
 
 
 def test_both_stages_are_paid_for_and_only_the_vit_is_a_result(tmp_path, caplog):
