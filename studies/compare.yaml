@@ -1,7 +1,7 @@
 # Question: given the same training FLOPs, does a guide help a ViT on a small data set, and how near is it to a CNN?
 # Run:      bootvit study compare data.source=./photos data.fraction=1 --out out/compare
 # Cost:     4 methods x 3 budgets x 6 rates x 3 seeds; about 11 CPU-hours, four fifths of it for the largest budget
-# Expect:   on CIFAR-10, fast level with the CNN and far above the ViT alone; docs/measurements.md has the figures
+# Expect:   on CIFAR-10, fast far above the ViT alone and below the CNN; docs/measurements.md has the figures
 # Limits:   the networks and budgets are small. With a GPU, raise the budgets a hundredfold: the sizes follow.
 recipe:
   # So every arm has Muon and the same augmentation, and every ViT the same size and the local start.

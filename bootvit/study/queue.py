@@ -73,7 +73,10 @@ class Queue:
             return
         earlier = [self.ledger.record(other) for other in self._waiting.pop(trial_id)]
         if broken := next((record for record in earlier if record and record.status != "completed"), None):
-            self.ended(trial_id, f"It builds on run {broken.trial_id} of arm {broken.arm}, which {broken.status}.")
+            cause = f": {broken.error}" if broken.error else "."
+            self.ended(
+                trial_id, f"It builds on run {broken.trial_id} of arm {broken.arm}, which {broken.status}{cause}"
+            )
         else:
             self._started.append(trial_id)
             self._ready.append(trial_id)
