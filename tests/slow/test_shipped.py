@@ -21,7 +21,7 @@ SHRUNK = {
 }
 # These studies compare budgets, or have an arm for each thing that they try.
 SHRUNK_FURTHER = {
-    "compare": {"space.train.flops": [3e8], "space.optim.lr": [1e-2], "train.steps": None, "method.guide_width": 2},
+    "compare": {"space.train.flops": [1e9], "space.optim.lr": [1e-2], "train.steps": None, "method.guide_width": 2},
     "fast_tuning": {"trials": 1, "model.width": 8},
     "cifar10_hour": {"cpus": 1},
     "cifar_gpu": {"method.guide_width": 4},
