@@ -25,7 +25,7 @@ def main(outputs, target):
     runs = pd.concat([pd.read_parquet(f"{out}/trials.parquet") for out in outputs], ignore_index=True)
     runs = at_best_rates(runs[runs["status"] == "completed"].drop_duplicates("trial_id"))
     table = runs.groupby(["arm", BUDGET, RATE])["test_accuracy"].agg(["mean", "std", "count"]).reset_index()
-    print(table.round(2).to_string(index=False))
+    print(table.round({"mean": 2, "std": 2}).to_string(index=False))
     with plt.rc_context(STYLE):
         figure, axes = plt.subplots(figsize=(6.5, 3.6), layout="constrained")
         for index, (arm, label) in enumerate(LABELS.items()):
@@ -33,6 +33,9 @@ def main(outputs, target):
             look = {"color": colour(index), "marker": MARKERS[index], "capsize": 3}
             axes.errorbar(line[BUDGET], line["mean"], line["std"], label=label, **look)
         axes.set(xscale="log", xlabel="training FLOPs, the guide's included", ylabel="test accuracy, %")
+        budgets = sorted(set(table[BUDGET]))
+        axes.set_xticks(budgets, [f"{budget / 1e12:g} × 10¹²" for budget in budgets])
+        axes.minorticks_off()
         axes.legend(loc="lower right")
         figure.savefig(target, dpi=130)
 

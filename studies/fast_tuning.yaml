@@ -1,6 +1,6 @@
 # Question: which values should the `fast` preset have, on three unlike data sets?
 # Run:      bootvit study fast_tuning --out out/fast_tuning
-# Cost:     3 data sets x 6 settings of the ViT, 3 guides for them, and 9 guides alone; about 15 CPU-minutes
+# Cost:     3 data sets x 6 settings of the ViT, 3 guides for them, and 9 guides alone; about 12 CPU-minutes
 # Expect:   a few points between the best and the worst setting; docs/measurements.md has the figures
 # Limits:   the budgets are small, so they favour high rates and little regularisation. No run sees a test split.
 #           Raise trials to 32 or more for verdicts on the factors.
