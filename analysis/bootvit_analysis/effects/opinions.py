@@ -39,8 +39,7 @@ class Opinions:
         # The model of the scores is sure of a total index that both others put far away.
         self.disputed = bool(((abs(middle - scores[1]) > FAR) & ((middle < scores[0]) | (middle > scores[2]))).any())
         # Nothing speaks against that model: the ranks agree, its errors look normal and its chains have mixed.
-        errors = self.scores.errors[:MAX_ERRORS_TESTED]
-        normal_errors = len(errors) < MIN_ERRORS_TESTED or shapiro(errors).pvalue > 0.01
+        normal_errors = _look_normal(self.scores.errors)
         self.smooth = bool(abs(scores[1] - ranks[1]).max() < NEAR and normal_errors and self.scores.r_hat < MIXED)
 
     def _each(self, statistic: Statistic) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -74,6 +73,13 @@ def spread(terms: np.ndarray) -> Statistic:
 
 def share(terms: np.ndarray) -> Statistic:
     return lambda coefficients: coefficients**2 / (np.sum(coefficients**2, 1, keepdims=True) + 1e-300) @ terms
+
+
+def _look_normal(errors: np.ndarray) -> bool:
+    """An exact fit leaves only rounding, whose shape says nothing."""
+    if len(errors) < MIN_ERRORS_TESTED or abs(errors).max() < 0.1:
+        return True
+    return bool(shapiro(errors[:MAX_ERRORS_TESTED]).pvalue > 0.01)
 
 
 def _quantiles(statistic: Statistic, draws: np.ndarray, r_hat: float) -> np.ndarray:
