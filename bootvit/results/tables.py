@@ -124,6 +124,7 @@ class Tables:
         self._epochs: dict[str, pa.Table] = {}
         self._followed: set[str] = set()
         self._guard = threading.Lock()
+        self._writing = threading.Lock()  # or a slow write of older rows could land after a newer one
         self._stale, self._write_seconds = True, 0.0
         for trial_id in stored_runs(out):
             self.read(trial_id)
@@ -155,6 +156,10 @@ class Tables:
         return next((record.objective for record in list(self.records.values()) if record.directions), None)
 
     def refresh(self) -> None:
+        with self._writing:
+            self._refresh()
+
+    def _refresh(self) -> None:
         start = time.monotonic()
         for trial_id in list(self._followed):
             self.read(trial_id)
