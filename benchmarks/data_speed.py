@@ -14,14 +14,14 @@ import numpy as np
 from PIL import Image
 
 import bootvit
-from bootvit.data.folders import list_folder
+from bootvit.data.layouts.folders import list_folder
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.results.folder import Folder
 from bootvit.training.checkpoint import save_checkpoint
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from train_speed import measured
 
 TINY = [
@@ -78,7 +78,7 @@ def main(root, files):
 
     few, paper = write_photos(root / "few", 20, (64, 64)), {"model.name": "vit_s", "train.batch_size": 2}
     recipe = load_recipe(paper, {"data.source": few})
-    learner = Learner(recipe, load_source(recipe.data), Team())
+    learner = Learner(recipe, load_source(recipe.data), ProcessGroup())
     learner.step(next(learner.task.shards(0, 0)), 0)
     seconds("a checkpoint of joint ViT-S", lambda: save_checkpoint(Folder.at(root), learner, {}), 3)
     for name, model, count in (

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from bootvit.data.decoding import square
 from bootvit.data.groups import THUMBNAIL, class_variances, near_copies
+from bootvit.data.pixels.decoding import square
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 

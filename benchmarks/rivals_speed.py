@@ -12,7 +12,7 @@ from timm.models.xcit import XCA
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from train_speed import DEVICE, PRECISION, timed
 
 BATCH, STEPS = (16, 1) if DEVICE.type == "cpu" else (256, 20)
@@ -26,7 +26,7 @@ class Xca(XCA):
 
 def learner(words):
     recipe = load_recipe({"data.source": "cifar10", "method.name": "scratch", "train.batch_size": BATCH}, words.split())
-    return Learner(recipe, load_source(recipe.data, IMAGES), Team())
+    return Learner(recipe, load_source(recipe.data, IMAGES), ProcessGroup())
 
 
 def our_step(run):

@@ -15,8 +15,8 @@ from ray import tune
 import bootvit
 from bootvit.results.folder import Folder
 from bootvit.results.record import load_record, stored_runs
-from bootvit.study.connection import connect, environment
-from bootvit.study.spread import PrivateConfig
+from bootvit.study.cluster.connection import connect, environment
+from bootvit.study.cluster.ray_train import PrivateConfig
 
 TINY = {"model": {"depth": 1, "width": 8, "heads": 1}, "data.fraction": 0.1, "train": {"steps": 1, "precision": "fp32"}}
 CORES = psutil.cpu_count()

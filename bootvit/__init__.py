@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from bootvit.run.evaluating import evaluate
     from bootvit.run.exporting import export
     from bootvit.run.predicting import predict
+    from bootvit.study.catalogue import catalogue
     from bootvit.study.driver import run_study
     from bootvit.study.estimate import plan
-    from bootvit.study.listing import catalogue
-    from bootvit.study.shipped import copy_study
+    from bootvit.study.spec.shipped import copy_study
 
 __all__ = [
     "Bootstrap",
@@ -37,8 +37,8 @@ __all__ = [
 # Imported on first use: `--help` must not wait for torch, and the trainer must not need Ray.
 _HOMES = {
     "Bootstrap": "bootvit.run.dropin",
-    "catalogue": "bootvit.study.listing",
-    "copy_study": "bootvit.study.shipped",
+    "catalogue": "bootvit.study.catalogue",
+    "copy_study": "bootvit.study.spec.shipped",
     "evaluate": "bootvit.run.evaluating",
     "export": "bootvit.run.exporting",
     "load_plugin": "bootvit.plugins",

@@ -8,7 +8,7 @@ from bootvit.methods import METHODS
 from bootvit.models import MODELS
 from bootvit.recipe.keys import recipe_keys
 from bootvit.recipe.schema import SECTIONS
-from bootvit.study.spec import StudySettings
+from bootvit.study.spec.study import StudySettings
 
 OPENING = """# Settings
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from bootvit.cli.app import app
 from bootvit.study.checks import check_study
-from bootvit.study.naming import Contents
-from bootvit.study.spec import load_study
+from bootvit.study.contents import Contents
+from bootvit.study.spec.study import load_study
 from helpers import ROOT, blocks, noise, photos, write_images
 
 PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("[a-z]*/*.md")})

@@ -18,8 +18,8 @@ from bootvit.results.status import Status
 from bootvit.text import duration
 
 if TYPE_CHECKING:
+    from bootvit.study.catalogue import Catalogue
     from bootvit.study.estimate import Plan
-    from bootvit.study.listing import Catalogue
 
 _RUNS_SHOWN = 8
 

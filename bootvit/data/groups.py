@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from bootvit.data.base import some_of
-from bootvit.data.listing import Listing
+from bootvit.data.layouts.listing import Listing
 
 THUMBNAIL = 12  # pixels a side at which images are compared
 RADIUS = 0.25  # between the unit patterns of near-copies, in a class whose images have nothing in common

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from bootvit.data.base import Source
-from bootvit.data.decoding import Decoding, Unreadable
-from bootvit.data.files import Content, decode, each
+from bootvit.data.pixels.decoding import Decoding, Unreadable
+from bootvit.data.pixels.files import Content, decode, each
 from bootvit.errors import InputError
 
 

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from bootvit.data import named
-from bootvit.data.archives import ARCHIVES, unpacked
 from bootvit.data.base import Source
-from bootvit.data.cache import cache_folder, cached
-from bootvit.data.datasets import list_datasets
-from bootvit.data.decoding import FULL_RANGE, Decoding
 from bootvit.data.examples import read_examples
-from bootvit.data.files import is_image
-from bootvit.data.folders import list_folder
 from bootvit.data.groups import firsts, merged
-from bootvit.data.idx import holds_idx, list_idx
 from bootvit.data.images import ImageSet
-from bootvit.data.ingest import Request
-from bootvit.data.listing import Origin, listed_files
+from bootvit.data.layouts import named
+from bootvit.data.layouts.archives import ARCHIVES, unpacked
+from bootvit.data.layouts.datasets import list_datasets
+from bootvit.data.layouts.folders import list_folder
+from bootvit.data.layouts.idx import holds_idx, list_idx
+from bootvit.data.layouts.listing import Origin, listed_files
+from bootvit.data.layouts.tables.formats import PARQUET
+from bootvit.data.layouts.tables.lists import list_table
+from bootvit.data.layouts.tables.parquet import holds_pictures, list_parquet
+from bootvit.data.layouts.tree import walk
+from bootvit.data.pixels.cache import cache_folder, cached
+from bootvit.data.pixels.decoding import FULL_RANGE, Decoding
+from bootvit.data.pixels.files import is_image
+from bootvit.data.pixels.ingest import Request
 from bootvit.data.settings import LAYOUT_KEYS, SOURCES, DataSettings, ImageSettings
-from bootvit.data.tables.formats import PARQUET
-from bootvit.data.tables.lists import list_table
-from bootvit.data.tables.parquet import holds_pictures, list_parquet
-from bootvit.data.tree import walk
 from bootvit.errors import InputError, suggest
 
 GIVEN = "given"  # the source of a run whose data was handed over in Python

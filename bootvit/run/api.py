@@ -36,7 +36,7 @@ from bootvit.training.board import check_board
 from bootvit.training.finished import load_run
 from bootvit.training.hardware import choose_device
 from bootvit.training.loop import new_record
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from bootvit.training.trained import as_trained, link_content
 from bootvit.training.weights import as_bytes
 
@@ -77,27 +77,27 @@ def train(
     source = load(settings.data)
     record = new_record(settings, source.fingerprint, contents)
     with ExitStack() as stack:
-        team = stack.enter_context(_team(settings))
-        check_data(settings, source, team.size)
-        if team.leads:
+        group = stack.enter_context(_process_group(settings))
+        check_data(settings, source, group.size)
+        if group.leads:
             if folder.read(STUDY_FILE) is not None:
                 raise InputError(f"--out: {folder} holds a study. Give this run a folder of its own.")
             announce(settings, source)
             tables = stack.enter_context(open_output(folder))
             stack.enter_context(tables.kept_fresh())
             tables.follow(record.trial_id)
-        stored = team.from_leader(load_record(folder, record.trial_id))
+        stored = group.from_leader(load_record(folder, record.trial_id))
         if stored and stored.finished:
             record = stored
         else:
-            record = Fitting(source, team, progress).run(settings, model, record, folder)
+            record = Fitting(source, group, progress).run(settings, model, record, folder)
         if record.status == "completed":
             own = run_folder(folder, record.trial_id)
-            if team.leads and settings.train.report:
+            if group.leads and settings.train.report:
                 tables.refresh()
                 _report(settings, source, model, record, folder)
             if model is not None:
-                team.from_leader(None)  # the leader has written the weights by now
+                group.from_leader(None)  # the leader has written the weights by now
                 model.load_state_dict(load_run(own, model).network.portable_weights())
         return record
 
@@ -127,7 +127,7 @@ def _report(recipe: Recipe, source: Source, model: nn.Module | None, record: Rec
 
 
 @contextmanager
-def _team(recipe: Recipe) -> Iterator[Team]:
+def _process_group(recipe: Recipe) -> Iterator[ProcessGroup]:
     """Joins the workers that torchrun started, if it did."""
     launched, wanted = int(os.environ.get("WORLD_SIZE", "1")), recipe.train.workers
     if wanted not in (1, launched):
@@ -137,9 +137,9 @@ def _team(recipe: Recipe) -> Iterator[Team]:
         )
     on_gpu = choose_device(recipe.train).type == "cuda"
     if launched == 1:
-        yield Team()
+        yield ProcessGroup()
     elif dist.is_initialized():
-        yield Team.of_process_group()
+        yield ProcessGroup.current()
     else:
         if on_gpu:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
@@ -147,6 +147,6 @@ def _team(recipe: Recipe) -> Iterator[Team]:
         import_module("torch._dynamo")
         dist.init_process_group("nccl" if on_gpu else "gloo")
         try:
-            yield Team.of_process_group()
+            yield ProcessGroup.current()
         finally:
             dist.destroy_process_group()

@@ -11,10 +11,10 @@ from torch import nn
 
 from bootvit.data.base import Source
 from bootvit.data.images import ImageSet
+from bootvit.data.layouts.tables.columns import NONE, MissingColumn
 from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.sources import is_named, load_images, load_source, request_for
 from bootvit.data.splits import draw_splits
-from bootvit.data.tables.columns import NONE, MissingColumn
 from bootvit.errors import InputError
 from bootvit.recipe.keys import typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides

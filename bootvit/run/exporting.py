@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bootvit.data import decoding
+from bootvit.data.pixels import decoding
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, read_json

@@ -20,7 +20,7 @@ from bootvit.training.hardware import choose_device
 from bootvit.training.interruption import interruption
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit, new_record
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from bootvit.training.timing import measure
 
 log = logging.getLogger("bootvit")
@@ -37,7 +37,7 @@ def _isolated(recipe: Recipe) -> Iterator[None]:
 @dataclass(frozen=True)
 class Fitting:
     source: Source
-    team: Team
+    group: ProcessGroup
     progress: Callable[[Record], None] | None
 
     def run(self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder) -> Record:
@@ -56,7 +56,7 @@ class Fitting:
                 return self._fit(recipe, model, record, out, {GUIDE: run_folder(guides, guide_record.trial_id)})
         error = f"Its guide diverged, with {guide_record.error}. Lower method.guide_lr"
         record = record.model_copy(update={"status": "diverged", "error": error})
-        if self.team.leads:
+        if self.group.leads:
             record.save(out)
         return record
 
@@ -65,39 +65,39 @@ class Fitting:
         if stored and stored.finished:
             return 0.0
         done = stored.checkpoint_step / stored.steps if stored and stored.steps else 0.0
-        return (1 - done) * measure(recipe, self.source, model).run_seconds(recipe, self.source) / self.team.size
+        return (1 - done) * measure(recipe, self.source, model).run_seconds(recipe, self.source) / self.group.size
 
     def _forecast(self, seconds: float) -> None:
-        if self.team.leads:
+        if self.group.leads:
             log.info(f"Training will take about {duration(seconds)}. Ctrl-C saves it, and the same command resumes.")
 
     def _guide(self, recipe: Recipe, record: Record, guides: Folder) -> Record:
-        stored = self.team.from_leader(load_record(guides, record.trial_id))
+        stored = self.group.from_leader(load_record(guides, record.trial_id))
         if stored and stored.finished:
             return stored
         with ExitStack() as stack:
-            if self.team.leads:
+            if self.group.leads:
                 tables = Tables(guides)
                 tables.follow(record.trial_id)
                 stack.enter_context(tables.kept_fresh())
             record = self._fit(recipe, None, record, guides, {})
-        return self.team.from_leader(record)  # by when the leader has written the weights
+        return self.group.from_leader(record)  # by when the leader has written the weights
 
     def _fit(
         self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder, stages: Mapping[str, Folder]
     ) -> Record:
-        learner = Learner(recipe, self.source, self.team, model, stages)
+        learner = Learner(recipe, self.source, self.group, model, stages)
         with interruption() as interrupted:
 
             def watch(current: Record) -> Literal["pause"] | None:
-                if self.progress and self.team.leads:
+                if self.progress and self.group.leads:
                     self.progress(current)
                 return "pause" if interrupted.is_set() else None
 
             try:
                 record = fit(learner, record, out, watch)
             except Exception as error:
-                if self.team.leads:
+                if self.group.leads:
                     with suppress(OSError):
                         record_failure(out, record, describe_error(error))
                 raise

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import nn
 
-from bootvit.data.decoding import Unreadable, picture, square
-from bootvit.data.files import each, opened
-from bootvit.data.ingest import refuse, unreadable
-from bootvit.data.survey import animation_note, is_animation
-from bootvit.data.tree import images_in, skipped_note
+from bootvit.data.layouts.tree import images_in, skipped_note
+from bootvit.data.pixels.decoding import Unreadable, picture, square
+from bootvit.data.pixels.files import each, opened
+from bootvit.data.pixels.ingest import refuse, unreadable
+from bootvit.data.pixels.survey import animation_note, is_animation
 from bootvit.errors import InputError
 from bootvit.recipe.schema import TrainSettings
 from bootvit.training import hardware

@@ -5,10 +5,10 @@ import logging
 from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.recipe.schema import Recipe
-from bootvit.study.designs import Run, planned_runs
-from bootvit.study.naming import Contents
-from bootvit.study.presentation import describe_report
-from bootvit.study.spec import Study
+from bootvit.study.contents import Contents
+from bootvit.study.designs.fixed import Run, planned_runs
+from bootvit.study.spec.presentation import describe_report
+from bootvit.study.spec.study import Study
 from bootvit.tasks.base import check_data
 
 

@@ -14,17 +14,17 @@ from bootvit.results.folder import Folder
 from bootvit.results.lock import every
 from bootvit.results.status import Status, summarise
 from bootvit.results.tables import open_output
-from bootvit.study import cluster, shipping
 from bootvit.study.checks import check_study
-from bootvit.study.connection import connect
-from bootvit.study.designs import Run
+from bootvit.study.cluster import nodes, plugin_transfer
+from bootvit.study.cluster.connection import connect
+from bootvit.study.cluster.ray_tune import work_through
+from bootvit.study.cluster.trial import MARKER_FILE, Placement
+from bootvit.study.designs.fixed import Run
+from bootvit.study.designs.tpe import most_runs, tpe_runs
 from bootvit.study.journal import write_journal
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import Queue
-from bootvit.study.spec import load_study
-from bootvit.study.tpe import most_runs, tpe_runs
-from bootvit.study.trial import MARKER_FILE, Placement
-from bootvit.study.tuning import work_through
+from bootvit.study.spec.study import load_study
 from bootvit.training.board import check_board
 from bootvit.training.interruption import interruption
 from bootvit_analysis import report
@@ -53,7 +53,7 @@ def run_study(
     for recipe in {(run.recipe.data.source, run.recipe.train.tensorboard): run.recipe for run in runs}.values():
         check_outside(recipe.data, folder.root)
         check_board(recipe.train, folder)
-    plugins = shipping.pack(spec, [run.recipe for run in runs])
+    plugins = plugin_transfer.pack(spec, [run.recipe for run in runs])
     deadline = started + 3600 * (spec.settings.hours or float("inf"))
     with open_output(folder) as tables:
         ledger = Ledger(spec, tables, contents)
@@ -87,23 +87,25 @@ def run_study(
         return result
 
 
-def _train(queue: Queue, runs: list[Run], plugins: shipping.Parcel, address: str | None, deadline: float) -> bool:
+def _train(
+    queue: Queue, runs: list[Run], plugins: plugin_transfer.Parcel, address: str | None, deadline: float
+) -> bool:
     """False if the time ran out first."""
     ledger, tpe = queue.ledger, queue.ledger.study.settings.design == "tpe"
     out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
     with ExitStack() as stack:
         stack.callback(_discard_scratch, out)
         scratch.write(MARKER_FILE, b"")
-        shipment = shipping.send(plugins, scratch)
+        shipment = plugin_transfer.send(plugins, scratch)
         private = stack.enter_context(connect(address))
         # Tune reuses an actor only for an equal request, so arms of one shape go together.
         groups: dict[Placement, list[str]] = {}
         for arm, recipe in {run.arm: run.recipe for run in runs}.items():
-            groups.setdefault(cluster.place(ledger.study, recipe, private), []).append(arm)
+            groups.setdefault(nodes.place(ledger.study, recipe, private), []).append(arm)
         if not private:
             recipes = {(reading(run.recipe.data), run.recipe.parts()): run.recipe for run in runs}.values()
             samples = [(recipe.flat(), ledger.contents.source(recipe).fingerprint) for recipe in recipes]
-            cluster.inspect_nodes(groups, scratch, shipment, samples)
+            nodes.inspect_nodes(groups, scratch, shipment, samples)
 
         interrupted = stack.enter_context(interruption())
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
-from bootvit.data.named import DownloadError
+from bootvit.data.layouts.named import DownloadError
 from bootvit.data.sources import reading
 from bootvit.recipe.layers import Overrides
 from bootvit.recipe.schema import Recipe
 from bootvit.study.checks import check_study
-from bootvit.study.designs import planned_runs
-from bootvit.study.influence import moved_keys
-from bootvit.study.spec import Study, load_study
-from bootvit.study.tpe import most_runs
+from bootvit.study.designs.fixed import planned_runs
+from bootvit.study.designs.tpe import most_runs
+from bootvit.study.spec.influence import moved_keys
+from bootvit.study.spec.study import Study, load_study
 from bootvit.training.hardware import choose_device, environment
 from bootvit.training.timing import Pace, measure
 

@@ -12,9 +12,9 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from bootvit.results.record import CONDITIONS, Record
+from bootvit.study.designs.tpe import mean_score
 from bootvit.study.ledger import Ledger
-from bootvit.study.space import Choices, Factor
-from bootvit.study.tpe import mean_score
+from bootvit.study.spec.space import Choices, Factor
 
 JOURNAL = "optuna.journal"
 

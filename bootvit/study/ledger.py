@@ -8,10 +8,10 @@ from bootvit.plugins import code_digests
 from bootvit.recipe.schema import Recipe
 from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
 from bootvit.results.tables import EARLIER, Tables
-from bootvit.study.naming import Contents
-from bootvit.study.presentation import describe_report
-from bootvit.study.space import describe
-from bootvit.study.spec import Point, Study
+from bootvit.study.contents import Contents
+from bootvit.study.spec.presentation import describe_report
+from bootvit.study.spec.space import describe
+from bootvit.study.spec.study import Point, Study
 from bootvit.training.guides import guides_folder
 
 

@@ -5,10 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterator
 
 from bootvit.results.record import Record, load_record, record_failure
-from bootvit.study.designs import Run
-from bootvit.study.halving import Rungs
-from bootvit.study.influence import inherited
+from bootvit.study.designs.fixed import Run
+from bootvit.study.designs.halving import Rungs
 from bootvit.study.ledger import Ledger
+from bootvit.study.spec.influence import inherited
 from bootvit.training.loop import new_record
 
 ATTEMPTS = 4  # of a run whose worker keeps dying at the same step

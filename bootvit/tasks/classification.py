@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bootvit.data.augment import Draws, augmented, padding_of
 from bootvit.data.batches import fetched, in_batches, send
 from bootvit.data.images import ImageSet, Stream
-from bootvit.data.mixing import mix, targets
-from bootvit.data.preprocess import Preprocess, pixel_statistics
 from bootvit.data.settings import ImageSettings
+from bootvit.data.transforms.augment import Draws, augmented, padding_of
+from bootvit.data.transforms.mixing import mix, targets
+from bootvit.data.transforms.preprocess import Preprocess, pixel_statistics
 from bootvit.methods import METHODS
 from bootvit.registry import CLASSIFICATION
 from bootvit.tasks.base import Shard, Task

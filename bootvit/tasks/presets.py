@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bootvit.data import named
+from bootvit.data.layouts import named
 from bootvit.data.settings import DEIT_AUGMENTATION, SOURCES, ImageSettings
 from bootvit.data.sources import is_published
 from bootvit.methods import METHODS

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from bootvit.data import named
 from bootvit.data.base import Source
 from bootvit.data.images import ImageSet
+from bootvit.data.layouts import named
 from bootvit.data.settings import DataSettings, ImageSettings
 from bootvit.data.splits import count_images
 from bootvit.models.bridge import settings_for

@@ -24,7 +24,7 @@ from bootvit.training.guides import guide_scores
 from bootvit.training.inherit import inherit
 from bootvit.training.muon import update_flops
 from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, sharpness_aware
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from bootvit.training.weights import build_method, distinct_state
 
 
@@ -33,16 +33,16 @@ class Learner:
         self,
         recipe: Recipe,
         source: Source,
-        team: Team,
+        group: ProcessGroup,
         model: nn.Module | None = None,
         stages: Mapping[str, Folder] | None = None,
     ) -> None:
         """`stages` holds, by key, the finished run that an `arm:` link or an `auto` guide stands for."""
         hardware.keep_freed_memory()
-        self.recipe, self.team, self.fingerprint = recipe, team, source.fingerprint
+        self.recipe, self.group, self.fingerprint = recipe, group, source.fingerprint
         self.device = hardware.choose_device(recipe.train)
         self.precision = hardware.choose_precision(recipe.train, self.device)
-        task = self.task = TASKS[recipe.task.name](recipe, source, self.device, team.rank, team.size)
+        task = self.task = TASKS[recipe.task.name](recipe, source, self.device, group.rank, group.size)
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, task.describe(), model).to(self.device).train()
@@ -75,19 +75,19 @@ class Learner:
         edges = pairwise(shard.size * number // count for number in range(count + 1))
         pieces = [shard] if count == 1 else [shard.part(*edge) for edge in edges]
         # Dropout is a function of the step, so a checkpoint has no random state to lose.
-        seed = int(np.random.SeedSequence([3, self.recipe.train.seed, step, self.team.rank]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([3, self.recipe.train.seed, step, self.group.rank]).generate_state(1)[0])
 
         def backward(leaves: Iterable[Tensor]) -> Losses:
             hardware.seed_device(self.device, seed)
             terms = []
             for piece in pieces:
-                plain = self.team.size == 1 and (piece.size > 1 or not self.has_batch_norm)
-                with self.autocast(), nullcontext() if plain else whole_batch(self.team.total):
+                plain = self.group.size == 1 and (piece.size > 1 or not self.has_batch_norm)
+                with self.autocast(), nullcontext() if plain else whole_batch(self.group.total):
                     losses = self.method(piece.batch, progress)
                 weighted = torch.stack(list(losses.values())) * (piece.size / piece.global_size)
                 weighted.sum().backward()
                 terms.append(weighted.detach())
-            self.team.total_in_place(leaf.grad for leaf in leaves if leaf.grad is not None)
+            self.group.total_in_place(leaf.grad for leaf in leaves if leaf.grad is not None)
             return dict(zip(losses, sum(terms[1:], terms[0]), strict=True))
 
         if settings.sam:
@@ -112,7 +112,7 @@ class Learner:
         networks, positions = self.method.networks(), self.task.positions[split]
         with self.average.applied(), self.autocast(not final), torch.compiler.set_stance("force_eager"):
             distinct = dict.fromkeys(networks.values())
-            scores = {net: self.task.score(self.team.total(self.task.tally(net, positions))) for net in distinct}
+            scores = {net: self.task.score(self.group.total(self.task.tally(net, positions))) for net in distinct}
         self.method.train()
         return {f"{prefix}{split}_{name}": v for prefix, net in networks.items() for name, v in scores[net].items()}
 

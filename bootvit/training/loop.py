@@ -21,7 +21,7 @@ from bootvit.training.board import board
 from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
 from bootvit.training.learner import Learner
 from bootvit.training.optim import learning_rate
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 
 VERSION = version("bootvit")
 RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
@@ -43,8 +43,8 @@ class _Epoch:
     terms: list[str] = field(default_factory=list)
     sums: Tensor | None = None
 
-    def add(self, losses: Losses, images: int, team: Team) -> None:
-        values = team.total(torch.stack(list(losses.values()))) * images
+    def add(self, losses: Losses, images: int, group: ProcessGroup) -> None:
+        values = group.total(torch.stack(list(losses.values()))) * images
         self.terms, self.images = list(losses), self.images + images
         self.sums = values if self.sums is None else self.sums + values
 
@@ -75,7 +75,7 @@ def _next_save(begun: float, least: float) -> float:
 def _describe(learner: Learner) -> dict[str, Any]:
     return learner.sizes | {
         "steps": learner.steps,
-        "world_size": learner.team.size,
+        "world_size": learner.group.size,
         "device": learner.device.type,
         "precision": learner.precision,
         "version": VERSION,
@@ -88,7 +88,7 @@ def _describe(learner: Learner) -> dict[str, Any]:
 
 def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
-    team, folder, settings = learner.team, run_folder(out, record.trial_id), learner.recipe.train
+    group, folder, settings = learner.group, run_folder(out, record.trial_id), learner.recipe.train
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
     if settings.compile:
         for network in set(learner.method.children()):
@@ -101,13 +101,13 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     def write_record() -> float:
         begun = time.perf_counter()
         record.seconds = begun - started
-        if team.leads:
+        if group.leads:
             record.save(out)
         return _next_save(begun, RECORD_SECONDS)
 
     def write_checkpoint() -> float:
         begun = time.perf_counter()
-        if team.leads:
+        if group.leads:
             progress = {"step": record.step, "history": record.history, "seconds": begun - started}
             save_checkpoint(folder, learner, progress | {"epoch": tally.state()})
         record.checkpoint_step = record.step
@@ -118,12 +118,12 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
         return _next_save(begun, CHECKPOINT_SECONDS) if asked is None else time.perf_counter() + asked
 
     record_due, checkpoint_due = write_record(), next_checkpoint(time.perf_counter())
-    with board(folder if settings.tensorboard and team.leads else None, record.history) as log:
+    with board(folder if settings.tensorboard and group.leads else None, record.history) as log:
         while record.status == "running":
             epoch, first = divmod(record.step, task.steps_per_epoch)
             mark = time.perf_counter()
             for shard in islice(task.shards(epoch, first), learner.steps - record.step):
-                tally.add(learner.step(shard, record.step), shard.global_size, team)
+                tally.add(learner.step(shard, record.step), shard.global_size, group)
                 record.step += 1
                 epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
                 means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device
@@ -140,7 +140,7 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
                     if record.status != "running":
                         break
                 # Workers must stop together, and agreeing at every step would make them wait.
-                verdict = team.from_leader(watch(record)) if epoch_ends or team.size == 1 else None
+                verdict = group.from_leader(watch(record)) if epoch_ends or group.size == 1 else None
                 if verdict == "prune":
                     record.status = "pruned"
                     break
@@ -153,10 +153,10 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
                 mark = time.perf_counter()
 
     # In this order, a kill at any point leaves either a finished run or one that resumes.
-    if team.leads and record.status == "completed":
+    if group.leads and record.status == "completed":
         save_weights(folder, learner)
     write_record()
-    if team.leads:
+    if group.leads:
         tidy(folder)
     return record
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from bootvit.data.batches import fetched, in_batches, send
-from bootvit.data.preprocess import resized
+from bootvit.data.transforms.preprocess import resized
 from bootvit.errors import InputError
 from bootvit.models.base import Output
 from bootvit.models.bridge import Timm

@@ -14,7 +14,7 @@ from bootvit.recipe.schema import Recipe
 from bootvit.tasks.base import Shard
 from bootvit.training.cost import budget_steps
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 
 PROCESS_BYTES = 800 * 2**20  # Python with torch and Ray imported
 _PATIENCE_SECONDS = 0.4
@@ -73,7 +73,7 @@ def _fetch(learner: Learner) -> tuple[Shard, float]:
 def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
     alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1}))
-    learner = Learner(alone, source, Team(), model)
+    learner = Learner(alone, source, ProcessGroup(), model)
     shard, fetch_seconds = _fetch(learner)
     most = min(shard.size, math.ceil(recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate))
     small = min(2, most)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bootvit.data.decoding import Decoding
 from bootvit.data.images import Stream
-from bootvit.data.preprocess import Preprocess
+from bootvit.data.pixels.decoding import Decoding
+from bootvit.data.transforms.preprocess import Preprocess
 from bootvit.errors import InputError
 from bootvit.models.base import Network
 from bootvit.models.bridge import TIMM, Timm

@@ -8,10 +8,10 @@ import pytest
 import bootvit
 from bootvit import InputError
 from bootvit.results.folder import Folder
-from bootvit.study.designs import points
-from bootvit.study.influence import inherited
-from bootvit.study.presentation import describe_report
-from bootvit.study.spec import load_study
+from bootvit.study.designs.fixed import points
+from bootvit.study.spec.influence import inherited
+from bootvit.study.spec.presentation import describe_report
+from bootvit.study.spec.study import load_study
 from bootvit_analysis import analyse, load, report
 from bootvit_analysis.findings import findings
 from bootvit_analysis.ownership import MANIFEST, replace_report

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import bootvit
-from bootvit.study.designs import planned_runs
-from bootvit.study.spec import load_study
+from bootvit.study.designs.fixed import planned_runs
+from bootvit.study.spec.study import load_study
 from helpers import LONG, outcome, study_file, trials
 
 

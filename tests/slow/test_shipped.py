@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import bootvit
-from bootvit.data.named import NAMES
+from bootvit.data.layouts.named import NAMES
 from bootvit.recipe.layers import flatten
-from bootvit.study.shipped import shipped_studies
-from bootvit.study.spec import load_study
+from bootvit.study.spec.shipped import shipped_studies
+from bootvit.study.spec.study import load_study
 from helpers import ROOT, require
 
 SHRUNK = {

@@ -8,13 +8,13 @@ import pytest
 from bootvit import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.tables import open_output
-from bootvit.study.designs import planned_runs
-from bootvit.study.halving import Rungs, falls_short
+from bootvit.study.contents import Contents
+from bootvit.study.designs.fixed import planned_runs
+from bootvit.study.designs.halving import Rungs, falls_short
+from bootvit.study.designs.tpe import most_runs, tpe_runs
 from bootvit.study.ledger import Ledger
-from bootvit.study.naming import Contents
 from bootvit.study.queue import ATTEMPTS, Queue
-from bootvit.study.spec import load_study
-from bootvit.study.tpe import most_runs, tpe_runs
+from bootvit.study.spec.study import load_study
 from helpers import TINY, shades
 
 SPACE = {"method.beta": {"low": 0.1, "high": 100, "log": True}, "data.fraction": [0.1, 1.0]}

@@ -9,11 +9,11 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 import bootvit
 from bootvit.study.checks import check_study
-from bootvit.study.designs import planned_runs, points
-from bootvit.study.naming import Contents
-from bootvit.study.presentation import describe_report
-from bootvit.study.shipped import shipped_studies
-from bootvit.study.spec import load_study
+from bootvit.study.contents import Contents
+from bootvit.study.designs.fixed import planned_runs, points
+from bootvit.study.spec.presentation import describe_report
+from bootvit.study.spec.shipped import shipped_studies
+from bootvit.study.spec.study import load_study
 from helpers import TINY, cli, study_file
 
 BETA = {"low": 0.1, "high": 100, "log": True}

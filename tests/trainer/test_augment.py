@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.transforms import functional as vision
 
-from bootvit.data.augment import crop_and_flip, erase, zoom_and_flip
-from bootvit.data.mixing import mix, targets
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
+from bootvit.data.transforms.augment import crop_and_flip, erase, zoom_and_flip
+from bootvit.data.transforms.mixing import mix, targets
 from bootvit.recipe.resolve import load_recipe
 from bootvit.tasks.classification import Classification
 from helpers import TINY

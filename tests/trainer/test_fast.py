@@ -16,7 +16,7 @@ from bootvit.tasks.presets import FAST as PRESET
 from bootvit.tasks.sizing import Extent, fast_sizes
 from bootvit.training.finished import load_run
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from helpers import TINY, outcome, photos, trials, weights
 
 FAST = TINY | {"train.preset": "fast", "method.guide_width": 4}
@@ -24,7 +24,7 @@ FAST = TINY | {"train.preset": "fast", "method.guide_width": 4}
 
 def learner(*words):
     recipe = load_recipe(FAST, words)
-    return Learner(recipe, load_source(recipe.data), Team())
+    return Learner(recipe, load_source(recipe.data), ProcessGroup())
 
 
 def test_fast_is_the_default_on_ones_own_images_unless_a_model_is_named(tmp_path):
@@ -56,7 +56,7 @@ def test_the_sizes_hold_from_a_hundred_images_to_a_million(side):
     widths = []
     for images in (100, 1_000, 10_000, 100_000, 1_000_000):
         recipe = stored_recipe(PRESET | fast_sizes(PRESET, Extent(images, side)))
-        run = Learner(recipe, load_source(recipe.data), Team())
+        run = Learner(recipe, load_source(recipe.data), ProcessGroup())
         assert side <= recipe.data.image_size < side + recipe.model.patch
         assert recipe.method.guide_share * recipe.train.flops == pytest.approx(run.spent)
         flops_an_image = run.image_flops + run.update_flops / recipe.train.batch_size

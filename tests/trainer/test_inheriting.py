@@ -13,14 +13,14 @@ from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.training.finished import load_run
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from bootvit.training.trained import as_trained
 from helpers import TINY, photos, scene, write_images
 
 
 def learner(settings):
     recipe = load_recipe(TINY, settings)
-    return Learner(recipe, load_source(recipe.data), Team())
+    return Learner(recipe, load_source(recipe.data), ProcessGroup())
 
 
 @pytest.fixture(scope="module")

@@ -284,7 +284,7 @@ def test_an_archive_writes_only_into_the_cache(tmp_path):
 
 
 def test_bad_archives_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("bootvit.data.archives.ANY_GROWTH_BYTES", 1000)
+    monkeypatch.setattr("bootvit.data.layouts.archives.ANY_GROWTH_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("cat/1.png", bytes(10**6))
     with pytest.raises(InputError, match="grows over 200 times"):

@@ -13,7 +13,7 @@ import bootvit
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.training.learner import Learner
-from bootvit.training.team import Team
+from bootvit.training.process_group import ProcessGroup
 from helpers import TINY, free_port, outcome, shades, trials, weights
 
 MLIT = "model.name=mlit_xxs model.hidden_first=16 model.hidden_last=8"
@@ -95,7 +95,7 @@ def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, p
     monkeypatch.setattr("bootvit.tasks.classification.Classification.describe", lambda _: {"classes": range(10)})
     monkeypatch.setattr(Learner, "autocast", lambda _: nullcontext())
     recipe = load_recipe(TINY | {"data.crop": 0.125}, paths[path])
-    learner = Learner(recipe, load_source(recipe.data), Team())
+    learner = Learner(recipe, load_source(recipe.data), ProcessGroup())
     monkeypatch.setattr(learner.optimisers[-1], "step", lambda: None)  # the fused kernel has no meta version
     assert all(loss.is_meta for loss in learner.step(next(learner.task.shards(0, 0)), 0).values())
 

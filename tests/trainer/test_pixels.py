@@ -15,9 +15,9 @@ from PIL import Image
 from torchvision.transforms import functional as vision
 
 from bootvit import InputError
-from bootvit.data import files
-from bootvit.data.decoding import Decoding, Unreadable
-from bootvit.data.files import decode
+from bootvit.data.pixels import files
+from bootvit.data.pixels.decoding import Decoding, Unreadable
+from bootvit.data.pixels.files import decode
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 from helpers import encoded, load, noise, photos, write_images

@@ -92,13 +92,13 @@ def test_a_changed_folder_misses_the_cache_and_a_moved_one_keeps_its_name(tmp_pa
 
 def test_an_unchanged_folder_is_decoded_once(tmp_path, monkeypatch):
     first = load(photos(tmp_path))
-    monkeypatch.setattr("bootvit.data.ingest.opened", pytest.fail)
+    monkeypatch.setattr("bootvit.data.pixels.ingest.opened", pytest.fail)
     assert np.array_equal(load(tmp_path).pixels, first.pixels)
 
 
 def test_small_images_are_not_decoded_again_at_their_own_side(tmp_path, monkeypatch):
     first = load(photos(tmp_path), image_size=64)
-    monkeypatch.setattr("bootvit.data.ingest.opened", pytest.fail)
+    monkeypatch.setattr("bootvit.data.pixels.ingest.opened", pytest.fail)
     assert np.array_equal(load(tmp_path, image_size=26).pixels, first.pixels)
 
 

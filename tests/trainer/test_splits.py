@@ -187,7 +187,7 @@ def test_a_patients_folders_are_one_group_across_classes(tmp_path):
 
 def test_a_benchmark_keeps_its_splits_in_any_layout(tmp_path, monkeypatch):
     write_images(tmp_path, {f"{'ab'[s % 2]}/{s}_{n}.png": frame(s, n) for s in range(10) for n in range(2)})
-    monkeypatch.setattr("bootvit.data.ingest._BENCHMARKS", {(2, 20)})
+    monkeypatch.setattr("bootvit.data.pixels.ingest._BENCHMARKS", {(2, 20)})
     assert load(tmp_path).groups is None
 
 

@@ -1,0 +1,1 @@
+"""From listed image files to stored pixels."""

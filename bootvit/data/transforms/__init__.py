@@ -1,0 +1,1 @@
+"""From stored pixels to a network's input, a batch at a time."""

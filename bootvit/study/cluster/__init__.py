@@ -1,0 +1,1 @@
+"""Runs on Ray: the connection, the nodes, Tune and Train."""

@@ -1,0 +1,1 @@
+"""Which settings a study tries, and which runs it stops early."""

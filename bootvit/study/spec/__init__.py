@@ -1,0 +1,1 @@
+"""A study file: its keys, its space and its report block."""

@@ -1,0 +1,176 @@
+"""A study file: its keys, its overrides, and the recipe that each of its runs resolves to."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from bootvit.errors import InputError, suggest
+from bootvit.recipe.keys import explain, recipe_keys, typed
+from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
+from bootvit.recipe.resolve import resolve
+from bootvit.recipe.schema import ARM, Recipe
+from bootvit.results.record import CONDITIONS
+from bootvit.settings import Settings
+from bootvit.study.contents import Contents
+from bootvit.study.spec.shipped import shipped_studies
+from bootvit.study.spec.space import Range, Space, parse_space
+
+MAX_RUNS = 100_000
+MAX_SEEDS = 1000  # also where the fresh seeds of a confirmation start
+Point = dict[str, Any]
+
+
+class StudySettings(Settings):
+    design: Literal["grid", "sweep", "sobol", "tpe"] = "grid"
+    """How settings are chosen. Left out, it is `sobol` if any factor is a range."""
+    trials: int = Field(32, ge=1)
+    """Settings to try in each arm, for `sobol` and `tpe`."""
+    seeds: int = Field(1, ge=1, le=MAX_SEEDS)
+    """Runs of each setting, with seeds that count up from `train.seed`."""
+    confirm: int = Field(3, ge=0)
+    """Under `tpe`, how many of the best settings are rerun on fresh seeds."""
+    early_stopping: bool = False
+    """Successive halving. Off by default, because short runs rank this method's settings wrongly."""
+    hours: float | None = Field(None, gt=0)
+    """Wall-clock budget of one command; the runs under way then save and stop."""
+    cpus: int = Field(1, ge=1)
+    """Cores for each worker."""
+    gpus: float | None = Field(None, ge=0, le=1)
+    """Share of a GPU for each worker; null for a whole one where the cluster has any."""
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    origin: str
+    settings: StudySettings
+    base: Layer
+    space: Space
+    declared_arms: dict[str, Layer]
+    arms: list[str]  # those that this command runs
+    overrides: Layer
+    fixed_factors: Space  # those that the command line took out of the space
+    report: dict[str, Any]
+    contents: Contents = field(default_factory=Contents, compare=False)  # so that each source is looked at once
+
+    def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
+        """Later wins: recipe, space, arm, command line. An `arm:` link is that arm at the same point and seed."""
+        layers = [self.base, Layer(f"{self.origin}space.", point), self.declared_arms[arm], self.overrides]
+        seeds = Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed})
+        recipe = resolve(*layers, seeds, load=self.contents.load)
+        earlier = dict(recipe.earlier)
+        for key, name in recipe.stages().items():
+            where = f"{self.origin}{key} is {ARM}{name} in arm {arm}"
+            if name not in self.declared_arms:
+                raise InputError(f"{where}, but there is no such arm. {suggest(name, self.declared_arms)}")
+            if name in (*waiting, arm):
+                raise InputError(
+                    f"{where}, so {name} would wait for itself. Set {key} only in the arms that follow it."
+                )
+            earlier[key] = self.recipe(name, point, recipe.train.seed, (*waiting, arm))
+        return replace(recipe, earlier=earlier)
+
+    def stages(self) -> list[str]:
+        """The arms that others build on."""
+        values = [value for part in (self.base, *self.declared_arms.values()) for value in part.values.values()]
+        values += [
+            level for factor in self.space.values() if not isinstance(factor, Range) for level in factor.levels()
+        ]
+        return [arm for arm in self.declared_arms if ARM + arm in values]
+
+    def seeds(self, arm: str, fresh: bool = False) -> range:
+        given = {**self.base.values, **self.declared_arms[arm].values, **self.overrides.values}
+        first = typed("train.seed", given.get("train.seed", 0), self.origin) + fresh * MAX_SEEDS
+        return range(first, first + self.settings.seeds)
+
+
+def _read(source: str | Path | Mapping[str, Any]) -> tuple[str, str, dict[str, Any]]:
+    if isinstance(source, Mapping):
+        return "study", "study: ", dict(source)
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if str(source) not in (shipped := shipped_studies()):
+            raise InputError(f"{source} is neither a file nor a shipped study. {suggest(path.stem, shipped)}")
+        path = shipped[str(source)]
+    return path.stem, f"{source}: ", read_yaml(path)
+
+
+def _mapping(value: Any, where: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{where} is {str(value)[:200]}. Write it as `key: value` pairs.")
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Study:
+    name, origin, content = _read(source)
+    base = layer(_mapping(content.pop("recipe", None), f"{origin}recipe"), f"{origin}recipe.")
+    space = parse_space(_mapping(content.pop("space", None), f"{origin}space"), f"{origin}space.")
+    arms = {
+        arm: layer(_mapping(values, f"{origin}arms.{arm}"), f"{origin}arms.{arm}.")
+        for arm, values in (_mapping(content.pop("arms", None), f"{origin}arms") or {"default": {}}).items()
+    }
+    report = _mapping(content.pop("report", None), f"{origin}report")
+    study_keys = [*StudySettings.model_fields, "arms"]
+    for key in content:
+        if key not in study_keys:
+            misplaced = any(known.partition(".")[0] == str(key).partition(".")[0] for known in recipe_keys())
+            hint = "Move it under `recipe`." if misplaced else suggest(key, [*study_keys, "recipe", "space", "report"])
+            hint = "A study file runs no code: name a plugin with --plugin." if "plugin" in str(key) else hint
+            raise InputError(f"{origin}{key} is not a key of a study. {hint}")
+
+    given, fixed, chosen = parse_overrides(overrides), {}, list(arms)
+    for key, value in given.items():
+        if key == "arms":
+            chosen = list(dict.fromkeys(value.split(",") if isinstance(value, str) else value or [None]))
+        elif key in study_keys:
+            content[key] = value
+        elif key.startswith("report."):
+            report[key.removeprefix("report.")] = value
+        elif key.startswith("space."):
+            space |= parse_space({key.removeprefix("space."): value}, "command line: space.")
+        elif "." not in key and not isinstance(value, Mapping):
+            raise InputError(f"command line: {key} is not a setting. {suggest(key, [*study_keys, *recipe_keys()])}")
+        else:
+            fixed[key.removeprefix("recipe.")] = value
+    for arm in chosen:
+        if arm not in arms:
+            raise InputError(f"command line: arms names {arm}, which {name} lacks. {suggest(arm, arms)}")
+    command_line = layer(fixed, "command line: ")
+    fixed_factors = {key: space.pop(key) for key in command_line.values if key in space}
+
+    if any(isinstance(factor, Range) and not factor.points for factor in space.values()):
+        content.setdefault("design", "sobol")
+    try:
+        settings = StudySettings.model_validate(content)
+    except ValidationError as error:
+        where = "command line: " if error.errors()[0]["loc"][0] in given else origin
+        raise InputError(f"{where}{explain(error, '')}") from None
+    study = Study(name, origin, settings, base, space, arms, chosen, command_line, fixed_factors, report)
+    _check_design(study)
+    return study
+
+
+def _check_design(study: Study) -> None:
+    design, trials, space = study.settings.design, study.settings.trials, study.space
+    for key, factor in space.items():
+        if design == "grid" and isinstance(factor, Range) and not factor.points:
+            raise InputError(
+                f"{study.origin}space.{key} is a range, but a grid needs values. "
+                "List them, add `points: 5` to the range, or use design sobol."
+            )
+    if design == "tpe":
+        if isinstance(space.get("data.fraction"), Range):
+            raise InputError(f"{study.origin}space.data.fraction: tpe tunes within each fraction. List the fractions.")
+        if trials < math.prod(len(space[key].levels()) for key in CONDITIONS if key in space):
+            raise InputError(f"{study.origin}trials is {trials}, too few for each data set and fraction. Raise it.")
+    sizes = [len(factor.levels()) for factor in space.values()]
+    points = {"grid": math.prod(sizes), "sweep": 1 + sum(sizes)}.get(design, trials)
+    if (runs := points * study.settings.seeds * len(study.arms)) > MAX_RUNS:
+        raise InputError(
+            f"{study.origin}the study has {runs:,} runs and the limit is {MAX_RUNS:,}. "
+            "Lower trials or seeds, or list fewer values."
+        )

@@ -1,0 +1,71 @@
+"""The workers of one run. A group of one does no communication."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+class WorkerLost(RuntimeError):
+    """Another worker stopped answering, which is no fault of this run."""
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise WorkerLost(str(error)) from error
+
+
+class _SumOverWorkers(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+        total = tensor.clone(memory_format=torch.contiguous_format)
+        with _together():
+            dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _SumOverWorkers.apply(gradient)
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> "ProcessGroup":
+        return cls(dist.get_rank(), dist.get_world_size())
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files."""
+        return self.rank == 0
+
+    def total(self, tensor: Tensor) -> Tensor:
+        return tensor if self.size == 1 else _SumOverWorkers.apply(tensor)
+
+    def total_in_place(self, tensors: Iterable[Tensor]) -> None:
+        if self.size > 1:
+            parts = list(tensors)
+            flat = self.total(torch.cat([part.flatten() for part in parts]))
+            for part, total in zip(parts, flat.split([part.numel() for part in parts]), strict=True):
+                part.copy_(total.view(part.shape))
+
+    def from_leader(self, value: T) -> T:
+        box = [value]
+        if self.size > 1:
+            with _together():
+                dist.broadcast_object_list(box)
+        return box[0]
