@@ -1,23 +1,19 @@
 """A folder on a disk or in a bucket, whose files are replaced whole or not at all."""
 
+import errno
 import os
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from pyarrow import ArrowException, fs
+from pyarrow import fs
 
-from bootvit.errors import InputError
+from bootvit.results.bucket import check_bucket, open_bucket, patiently, read_object, write_object
 
-
-@cache
-def _bucket(root: str) -> tuple[fs.FileSystem, str]:
-    try:
-        return fs.FileSystem.from_uri(root)
-    except (ArrowException, OSError) as error:
-        raise InputError(f"{root.partition('?')[0]} cannot be opened: {error}") from None
+# By root, what raises once this process may no longer change an output. `lease.py` sets it.
+FENCES: dict[str, Callable[[], None]] = {}
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,10 @@ class Folder:
 
     @classmethod
     def at(cls, place: str | Path) -> "Folder":
-        return cls(str(place) if "://" in str(place) else str(Path(place).expanduser().absolute()))
+        if "://" not in str(place):
+            return cls(str(Path(place).expanduser().absolute()))
+        check_bucket(str(place))
+        return cls(str(place))
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.root, f"{self.inside}/{name}")
@@ -42,41 +41,72 @@ class Folder:
         return "://" not in self.root or self.root.startswith("file://")
 
     def locate(self, name: str = "") -> tuple[fs.FileSystem, str]:
-        system, path = _bucket(self.root) if "://" in self.root else (fs.LocalFileSystem(), self.root)
+        system, path = open_bucket(self.root) if "://" in self.root else (fs.LocalFileSystem(), self.root)
         return system, f"{path.rstrip('/')}{self.inside}/{name}".rstrip("/")
 
     def read(self, name: str) -> bytes | None:
         system, path = self.locate(name)
         try:
-            with system.open_input_stream(path, compression=None) as stream:
-                return stream.read()
+            return _read_file(Path(path)) if self.on_disk else patiently(lambda: read_object(system, path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes, *, patient: bool = True) -> None:
+        """Waits out a bucket's outage, unless the caller would rather go on and write again later."""
         system, path = self.locate(name)
-        if not self.on_disk:  # an object appears only once it is complete
-            with system.open_output_stream(path, compression=None) as stream:
-                stream.write(content)
-            return
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+
+        def put() -> None:
+            self._check_fence()
+            write_object(system, path, content)
+
+        if self.on_disk:
+            _replace_file(Path(path), content)
+        elif patient:
+            patiently(put)
+        else:
+            put()
 
     def names(self) -> list[str]:
         system, path = self.locate()
-        return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
+
+        def listing() -> list[str]:
+            return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
+
+        return listing() if self.on_disk else patiently(listing)
 
     def delete(self, name: str) -> None:
         system, path = self.locate(name)
-        with suppress(FileNotFoundError):
+
+        def remove() -> None:
+            self._check_fence()
             is_folder = system.get_file_info(path).type == fs.FileType.Directory
             system.delete_dir(path) if is_folder else system.delete_file(path)
+
+        with suppress(FileNotFoundError):
+            remove() if self.on_disk else patiently(remove)
+
+    def _check_fence(self) -> None:
+        if fence := FENCES.get(self.root):
+            fence()
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        if error.errno != errno.ESTALE:
+            raise
+    return path.read_bytes()  # on NFS, another machine replaced the file while it was open here
+
+
+def _replace_file(target: Path, content: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

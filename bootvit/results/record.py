@@ -83,8 +83,8 @@ class Record(BaseModel):
     def latest(self, column: str) -> float | None:
         return next((row[column] for row in reversed(self.history) if row.get(column) is not None), None)
 
-    def save(self, out: Folder) -> None:
-        run_folder(out, self.trial_id).write("record.json", self.model_dump_json().encode())
+    def save(self, out: Folder, *, patient: bool = True) -> None:
+        run_folder(out, self.trial_id).write("record.json", self.model_dump_json().encode(), patient=patient)
 
 
 def run_folder(out: Folder, trial_id: str) -> Folder:
