@@ -1,13 +1,12 @@
 """A whole study: `bootvit.run_study`."""
 
 import time
-import uuid
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from bootvit.data.sources import check_outside, reading
+from bootvit.data.sources import check_outside
 from bootvit.errors import StudyError
 from bootvit.recipe.layers import Overrides
 from bootvit.results.folder import Folder
@@ -15,21 +14,16 @@ from bootvit.results.lock import every
 from bootvit.results.status import Status, summarise
 from bootvit.results.tables import open_output
 from bootvit.study.checks import check_study
-from bootvit.study.cluster import nodes, plugin_transfer
-from bootvit.study.cluster.connection import connect
-from bootvit.study.cluster.ray_tune import work_through
-from bootvit.study.cluster.trial import MARKER_FILE, Placement
-from bootvit.study.designs.fixed import Run
-from bootvit.study.designs.tpe import most_runs, tpe_runs
+from bootvit.study.cluster import plugin_transfer
+from bootvit.study.cluster.running import train_runs
+from bootvit.study.designs.tpe import most_runs
 from bootvit.study.journal import write_journal
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import Queue
 from bootvit.study.spec.study import load_study
 from bootvit.training.board import check_board
-from bootvit.training.interruption import interruption
 from bootvit_analysis import report
 
-SCRATCH = ".scratch"
 JOURNAL_SECONDS = 120.0
 
 
@@ -74,7 +68,7 @@ def run_study(
             if progress:
                 progress(status())
                 stack.enter_context(every(lambda: 1.0, lambda: progress(status())))
-            if (tpe or any(wanted)) and _train(queue, runs, plugins, address, deadline):
+            if (tpe or any(wanted)) and train_runs(queue, runs, plugins, address, deadline):
                 ledger.planned = len(tables.records)
             ledger.save()
 
@@ -85,43 +79,3 @@ def run_study(
         if tables.records:
             result.report = str(report(folder.root, out=folder / "report"))
         return result
-
-
-def _train(
-    queue: Queue, runs: list[Run], plugins: plugin_transfer.Parcel, address: str | None, deadline: float
-) -> bool:
-    """False if the time ran out first."""
-    ledger, tpe = queue.ledger, queue.ledger.study.settings.design == "tpe"
-    out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
-    with ExitStack() as stack:
-        stack.callback(_discard_scratch, out)
-        scratch.write(MARKER_FILE, b"")
-        shipment = plugin_transfer.send(plugins, scratch)
-        private = stack.enter_context(connect(address))
-        # Tune reuses an actor only for an equal request, so arms of one shape go together.
-        groups: dict[Placement, list[str]] = {}
-        for arm, recipe in {run.arm: run.recipe for run in runs}.items():
-            groups.setdefault(nodes.place(ledger.study, recipe, private), []).append(arm)
-        if not private:
-            recipes = {(reading(run.recipe.data), run.recipe.parts()): run.recipe for run in runs}.values()
-            samples = [(recipe.flat(), ledger.contents.source(recipe).fingerprint) for recipe in recipes]
-            nodes.inspect_nodes(groups, scratch, shipment, samples)
-
-        interrupted = stack.enter_context(interruption())
-
-        def should_stop() -> bool:
-            return interrupted.is_set() or time.monotonic() >= deadline or queue.fatal is not None
-
-        for placement, group in groups.items():
-            # An arm that the command leaves out trains only when another needs it.
-            if (arms := [arm for arm in group if arm in ledger.study.arms]) and not should_stop():
-                queue.feed(tpe_runs(ledger, arms) if tpe else iter([run for run in runs if run.arm in arms]))
-                work_through(queue, placement, scratch, shipment, should_stop)
-        if interrupted.is_set():
-            raise KeyboardInterrupt
-        return not should_stop()
-
-
-def _discard_scratch(out: Folder) -> None:
-    with suppress(OSError):
-        out.delete(SCRATCH)
