@@ -35,6 +35,13 @@ def estimate(values: pd.Series) -> Estimate:
     return Estimate(values.mean(), stdtrit(n - 1, 0.975) * values.std() / math.sqrt(n), values.std(), n)
 
 
+def seed_sd(scores: pd.Series, setting: pd.Series) -> float | None:
+    """The pooled standard deviation of runs around their settings' means. None where no setting was repeated."""
+    repeats = len(scores) - setting.nunique()
+    scatter = ((scores - scores.groupby(setting).transform("mean")) ** 2).sum()
+    return math.sqrt(scatter / repeats) if repeats else None
+
+
 def adjusted_means(scores: pd.Series, by: pd.Series, other: pd.Series) -> pd.Series:
     """Each group's mean as if it had met every level of `other`: the least-squares means of a two-way table.
 

@@ -1,6 +1,5 @@
 """Sobol indices with intervals, and a verdict on each factor."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +16,7 @@ from bootvit_analysis.effects.opinions import Opinions
 from bootvit_analysis.effects.outliers import outlying
 from bootvit_analysis.effects.surrogate import Observations
 from bootvit_analysis.factors import Factor, show
-from bootvit_analysis.intervals import adjusted_means
+from bootvit_analysis.intervals import adjusted_means, seed_sd
 from bootvit_analysis.results import Results, column
 
 _ESTIMATES = [f"{name}{end}" for name in ("first", "total", "spread") for end in ("", "_low", "_high")]
@@ -63,7 +62,7 @@ def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] 
         reasons, modelled = {key: reason or cause for key, reason in reasons.items()}, []
 
     rows = {key: _BLANK | {"reason": reason} for key, reason in reasons.items()}
-    found = Sensitivity(pd.DataFrame(), len(runs), setting.nunique(), _seed_sd(scores, setting), outliers)
+    found = Sensitivity(pd.DataFrame(), len(runs), setting.nunique(), seed_sd(scores, setting), outliers)
     if modelled:
         found.factors = [factors[key] for key in modelled]
         seen = _observations(found.factors, distinct[modelled], scores, setting, runs["seed"])
@@ -105,11 +104,6 @@ def _placed(
     order = places.assign(**{" score": runs[metric]}).sort_values([*varied, " score"]).index
     runs, places = runs.loc[order], places.loc[order]
     return runs, places, places.groupby(varied).ngroup() if varied else pd.Series(0, runs.index)
-
-
-def _seed_sd(scores: pd.Series, setting: pd.Series) -> float | None:
-    repeats = len(scores) - setting.nunique()
-    return math.sqrt(((scores - scores.groupby(setting).transform("mean")) ** 2).sum() / repeats) if repeats else None
 
 
 def _observations(

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bootvit_analysis.effects.opinions import Opinions, share, spread
+from bootvit_analysis.effects.opinions import Opinions, share
 
 INTERACTIONS_KEPT = 40
 
@@ -22,15 +22,13 @@ class Indices:
         return {name: middle, f"{name}_low": low if found else 0.0, f"{name}_high": high}
 
     def _share_and_spread(self, name: str, terms: np.ndarray) -> dict[str, float]:
-        # The ranks blur small effects, and would keep any from being found negligible.
-        _, middle, high = self.opinions.interval(spread(terms), narrow_if_smooth=True)
-        low = min(middle, self.opinions.least_spread(terms))
+        low, middle, high = self.opinions.spread_interval(terms)
         return self._share(name, terms, low > 0) | {"spread": middle, "spread_low": low, "spread_high": high}
 
     def of_factor(self, number: int) -> dict[str, float]:
         terms = self.involves[:, number]
         main, row = terms & (self.orders == 1), self._share_and_spread("total", terms)
-        return self._share("first", main, row["spread_low"] > 0 and self.opinions.least_spread(main) > 0) | row
+        return self._share("first", main, row["spread_low"] > 0 and self.opinions.spread_interval(main)[0] > 0) | row
 
     def main_effect(self, number: int) -> pd.DataFrame:
         factor, terms = self.factors[number], self.involves[:, number] & (self.orders == 1)

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata, shapiro
+from scipy.stats import shapiro
 
 from bootvit_analysis.effects import surrogate
 from bootvit_analysis.effects.basis import Basis
-from bootvit_analysis.effects.sampling import MIXED
+from bootvit_analysis.effects.sampling import MIXED, normal_scores
 from bootvit_analysis.effects.surrogate import Observations, Posterior
 
 QUANTILES = (0.05, 0.5, 0.95)
@@ -28,7 +28,7 @@ Statistic = Callable[[np.ndarray], np.ndarray]  # from draws × coefficients to 
 
 class Opinions:
     def __init__(self, basis: Basis, seen: Observations) -> None:
-        normal = ndtri((rankdata(seen.scores) - 0.375) / (len(seen.scores) + 0.25))
+        normal = normal_scores(seen.scores)
         self.basis, self.runs = basis, len(normal)
         self.scores, self.ranks = surrogate.fit(basis, seen), surrogate.fit(basis, replace(seen, scores=normal))
         self._ranks_as_scores = _as_scores(basis, self.ranks, normal, seen.scores)  # chains × draws × coefficients
@@ -49,22 +49,30 @@ class Opinions:
 
     def interval(self, statistic: Statistic, narrow_if_smooth: bool = False) -> np.ndarray:
         """Low, middle and high. The interval holds both smooth models' intervals."""
-        scores, ranks, trees = self._each(statistic)
+        return self._joined(*self._each(statistic), narrow_if_smooth)
+
+    def _joined(self, scores: np.ndarray, ranks: np.ndarray, trees: np.ndarray, narrow_if_smooth: bool) -> np.ndarray:
         if self.smooth and narrow_if_smooth:
             return scores
         middle = np.median([scores[1], ranks[1], trees], axis=0) if self.disputed else scores[1]
         return np.array([np.minimum(scores[0], ranks[0]), middle, np.maximum(scores[2], ranks[2])])
 
-    def least_spread(self, terms: np.ndarray) -> float:
-        """The spread that two of the three models vouch for. An effect that one alone finds may be its own fault."""
-
-        def stands_out(posterior: Posterior) -> bool:
-            low = _quantiles(spread(terms), posterior.draws[..., :-1], posterior.r_hat)[0]
-            return bool(low > DETECTION_LIMIT * posterior.noise_sd / math.sqrt(self.runs))
-
+    def spread_interval(self, terms: np.ndarray) -> tuple[float, float, float]:
+        """The low end is what two of the three models vouch for: an effect that one alone finds may be its fault."""
         scores, ranks, trees = self._each(spread(terms))
-        found = [stands_out(self.scores), stands_out(self.ranks), share(terms)(self._trees)[0] > TREE_SHARE]
-        return float(np.median(np.where(found, [scores[0], ranks[0], trees], 0)))
+        # The ranks blur small effects, and would keep any from being found negligible.
+        _, middle, high = self._joined(scores, ranks, trees, narrow_if_smooth=True)
+        least_in_ranks = _quantiles(spread(terms), self.ranks.draws[..., :-1], self.ranks.r_hat)[0]
+        found = [
+            scores[0] > self._detection_limit(self.scores),
+            least_in_ranks > self._detection_limit(self.ranks),
+            share(terms)(self._trees)[0] > TREE_SHARE,
+        ]
+        vouched = np.median(np.where(found, [scores[0], ranks[0], trees], 0))
+        return float(min(middle, vouched)), float(middle), float(high)
+
+    def _detection_limit(self, posterior: Posterior) -> float:
+        return DETECTION_LIMIT * posterior.noise_sd / math.sqrt(self.runs)
 
 
 def spread(terms: np.ndarray) -> Statistic:
