@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Literal
 
 import matplotlib
@@ -25,8 +24,8 @@ from bootvit_analysis.figures.sensitivity import early_figure, effects_figure, f
 from bootvit_analysis.figures.style import STYLE
 from bootvit_analysis.formats import Table
 from bootvit_analysis.layout import Slice
-from bootvit_analysis.ranking import Setting, ranked
-from bootvit_analysis.results import FRACTION, SOURCE, Results
+from bootvit_analysis.ranking import Setting, leading_conditions, ranked
+from bootvit_analysis.results import FRACTION, Results
 from bootvit_analysis.sobol import Sensitivity, sensitivity
 
 BEST_SHOWN = 3
@@ -83,10 +82,7 @@ def analyse(results: Results) -> Analysis:
 def _rank(analysis: Analysis) -> None:
     results = analysis.results
     scores = results.completed()[results.metric]
-    # More data always wins, so each data set opens with its largest fraction.
-    by_source = groupby(results.conditions(), lambda where: where.get(SOURCE))
-    places = [where for _, own in by_source for where in reversed(list(own))]
-    groups = [group for where in places if (group := ranked(results, None, where, BEST_SHOWN))]
+    groups = [group for where in leading_conditions(results) if (group := ranked(results, None, where, BEST_SHOWN))]
     if groups and (len(scores) == 1 or scores.nunique() > 1):
         analysis.best = groups[0][0]
         analysis.add("best", "best", tables.best_table(results, groups))

@@ -1,6 +1,7 @@
 """The best settings, chosen on the validation split only."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -9,8 +10,8 @@ import yaml
 from bootvit.results.record import CONDITIONS, PLACEMENT
 from bootvit.results.tables import EARLIER
 from bootvit_analysis.factors import NULL, show
-from bootvit_analysis.intervals import Estimate, adjusted_means
-from bootvit_analysis.results import Results, column
+from bootvit_analysis.intervals import Estimate, adjusted_means, seed_sd
+from bootvit_analysis.results import SOURCE, Results, column
 
 EDGE = 0.05  # of a factor's range
 SURE = 1.645  # standard errors, for 95 % on one side
@@ -26,6 +27,7 @@ class Setting:
     score: Estimate
     confirmed: bool  # the score is from fresh seeds
     missing: int  # how many more runs the best-known rival setting has
+    run_id: str  # of its run that scored best on the validation split
 
     def describe(self) -> str:
         return ", ".join(f"{key} = {show(value)}" for key, value in self.values.items() if key not in self.within)
@@ -42,7 +44,7 @@ def ranked(results: Results, arm: str | None, where: dict[str, Any], count: int)
     runs = results.completed(tried, metric)
     if runs.empty:
         return []
-    merit = _merit(runs[metric] * (-1 if results.direction == "min" else 1), setting[runs.index], runs["seed"])
+    merit = _merit(results.sign * runs[metric], setting[runs.index], runs["seed"])
     # A setting that diverged or was pruned on any seed is not one to recommend.
     merit = merit.drop(setting[tried["status"].isin(["pruned", "diverged"])], errors="ignore")
     most, found = setting[runs.index].value_counts().max(), []
@@ -50,16 +52,30 @@ def ranked(results: Results, arm: str | None, where: dict[str, Any], count: int)
         own = runs[setting[runs.index] == number]
         values = {key: value for key in results.factors if pd.notna(value := own[column(key)].iloc[0])}
         score, every = results.score(own, metric), tried[setting == number]
-        found.append(Setting(own["arm"].iloc[0], values, where, own, every, score, confirmed, most - len(own)))
+        run = own.loc[(results.sign * own.sort_values("trial_id")[metric]).idxmax()]
+        found.append(Setting(run["arm"], values, where, own, every, score, confirmed, most - len(own), run["trial_id"]))
     return found
+
+
+def leading_conditions(results: Results) -> list[dict[str, Any]]:
+    """More data always wins, so each data set opens with its largest fraction."""
+    by_source = groupby(results.conditions(), lambda where: where.get(SOURCE))
+    return [where for _, own in by_source for where in reversed(list(own))]
+
+
+def winners(results: Results, arm: str | None = None) -> list[Setting]:
+    """The best setting on each data set, at the largest fraction of it that has one."""
+    found: dict[Any, Setting] = {}
+    for where in leading_conditions(results):
+        if where.get(SOURCE) not in found and (best := ranked(results, arm, where, 1)):
+            found[where.get(SOURCE)] = best[0]
+    return list(found.values())
 
 
 def _merit(scores: pd.Series, setting: pd.Series, seeds: pd.Series) -> pd.Series:
     """Each setting's mean with its seeds' luck taken out, less what the seeds that it lacks could still undo."""
     counts = setting.value_counts()
-    repeats = len(scores) - len(counts)
-    seed_variance = ((scores - scores.groupby(setting).transform("mean")) ** 2).sum() / max(1, repeats)
-    doubt = SURE * (seed_variance * (1 / counts - 1 / counts.max())) ** 0.5
+    doubt = SURE * (seed_sd(scores, setting) or 0) * (1 / counts - 1 / counts.max()) ** 0.5
     # Rounded, so that a tie stays one in whatever order the rows were summed.
     return (adjusted_means(scores, setting, seeds.astype(str).fillna("")) - doubt).map("{:.10g}".format).astype(float)
 
@@ -80,9 +96,9 @@ def at_edge(results: Results, setting: Setting) -> list[str]:
 
 
 def recipe_yaml(setting: Setting) -> str:
-    """Runs as it is under `bootvit train`."""
+    """Runs as it is under `bootvit train`, and gives the setting's best run again."""
     sections: dict[str, Any] = {}
-    for name, value in setting.runs.sort_values("seed").iloc[0].items():
+    for name, value in setting.runs[setting.runs["trial_id"] == setting.run_id].iloc[0].items():
         key = str(name).removeprefix("config.")
         # A null clip is a choice, since one method clips by default. Other nulls are keys that went unused.
         is_setting = key != name and key not in PLACEMENT and not key.startswith(EARLIER)

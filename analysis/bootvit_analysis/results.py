@@ -126,6 +126,11 @@ class Results:
         return max(2, 1 - math.floor(math.log10(self.threshold)))
 
     @property
+    def sign(self) -> int:
+        """Times a score, this gives a number of which more is better."""
+        return -1 if self.direction == "min" else 1
+
+    @property
     def ranking_metric(self) -> str | None:
         """What settings may be chosen on. Never the test split."""
         metric = self.metric.replace("test", "val") if is_test(self.metric) else self.metric
