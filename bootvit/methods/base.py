@@ -20,6 +20,10 @@ class MethodSettings(Settings):
     name: str = "joint"
     """The objective."""
 
+    def follows_budget(self) -> bool:
+        """Whether `progress` is to count steps under a budget in steps or FLOPs. Otherwise it counts whole epochs."""
+        return False
+
 
 class Method(nn.Module):
     """Built as `Method(settings, blueprint)`.

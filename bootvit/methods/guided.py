@@ -1,14 +1,14 @@
 """Bootstrapping from a guide that is trained first and then frozen."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from bootvit.methods.base import Losses, Method
+from bootvit.methods.base import Losses, Method, MethodSettings
 from bootvit.methods.guidance import AUTO, Guidance, GuideSettings
 from bootvit.methods.losses import Adaptation, Decay, distillation, fade, own_losses
 from bootvit.models.base import ClassifierSettings, Network, Output
@@ -16,8 +16,34 @@ from bootvit.models.blueprint import Blueprint
 from bootvit.models.bridge import GIVEN
 
 
+class TermSettings(MethodSettings):
+    alpha: float = Field(1.0, ge=0)
+    """α, the weight of distillation between the two networks; 0 turns it off."""
+    beta: float = Field(10.0, ge=0)
+    """β, the weight of the feature term; 0 turns it off."""
+    temperature: float = Field(4.0, gt=0)
+    """T, which softens both sets of logits."""
+    decay: Decay = "linear"
+    """How β falls over the run."""
+    adaptation: Adaptation = "sequence"
+    """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
+
+
+class GuidableSettings(GuideSettings, TermSettings):
+    decay_by: Literal["epoch", "budget"] = "epoch"
+    """Left out, it is `budget`: β falls at each step under `train.steps` or `train.flops`, and at each epoch under \
+`train.epochs`. `epoch` takes whole epochs under any budget."""
+
+    def follows_budget(self) -> bool:
+        return self.decay_by == "budget" and self.decay != "none" and self.beta > 0
+
+
 class Guidable(Method):
     """Trains `vit`, whose blocks may copy those of the frozen network that `method.guide` names."""
+
+    @classmethod
+    def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"method.decay_by": "budget"}  # the declared default is what stored runs without the key did
 
     def __init__(self, settings: Any, blueprint: Blueprint) -> None:
         super().__init__()
@@ -50,12 +76,9 @@ class Guidable(Method):
         return self.settings.beta * fade(self.settings.decay, progress) * self.guidance(vit.blocks, guide.blocks)
 
 
-class GuidedSettings(GuideSettings):
+class GuidedSettings(GuidableSettings):
     guide: str = AUTO
     alpha: float = Field(0.0, ge=0)
-    beta: float = Field(10.0, ge=0)
-    temperature: float = Field(4.0, gt=0)
-    decay: Decay = "linear"
     adaptation: Adaptation = "pool2d"
 
 

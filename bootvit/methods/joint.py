@@ -1,38 +1,27 @@
 """Bootstrapping: a ViT copies its agent's block outputs, and the two exchange soft predictions."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field
 from torch import Tensor
 
 from bootvit.methods.alone import AgentSettings, agent_defaults, agent_objection
 from bootvit.methods.base import Losses
-from bootvit.methods.guidance import GuideSettings
-from bootvit.methods.guided import Guidable
-from bootvit.methods.losses import Adaptation, Decay, distillation, fade, feature_distance, own_losses
+from bootvit.methods.guided import Guidable, GuidableSettings, TermSettings
+from bootvit.methods.losses import distillation, fade, feature_distance, own_losses
 from bootvit.models.agent import Agent
 from bootvit.models.base import Network, Output
 from bootvit.models.blueprint import Blueprint
 from bootvit.models.guide_cnn import GuideCnn
 
 
-class BootstrapSettings(AgentSettings):
-    alpha: float = Field(1.0, ge=0)
-    """α, the weight of distillation between the two networks; 0 turns it off."""
-    beta: float = Field(10.0, ge=0)
-    """β, the weight of the feature term; 0 turns it off."""
-    temperature: float = Field(4.0, gt=0)
-    """T, which softens both sets of logits."""
-    decay: Decay = "linear"
-    """How β falls, epoch by epoch."""
-    adaptation: Adaptation = "sequence"
-    """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
+class BootstrapSettings(TermSettings, AgentSettings):
+    """Of a ViT and its agent, with no guide."""
 
 
-class JointSettings(GuideSettings, BootstrapSettings):
+class JointSettings(GuidableSettings, BootstrapSettings):
     agent: Literal["res-like", "base", "cheap"] = "res-like"  # type: ignore[assignment]
     """`base` has the ViT's patch stem and no pooling. `cheap`, for `joint` only, is a `guide_cnn`."""
 
@@ -67,8 +56,12 @@ def bootstrapping_losses(
 
 class Joint(Guidable, name="joint"):
     Settings = JointSettings
-    recipe_defaults, objection = staticmethod(agent_defaults), staticmethod(agent_objection)
+    objection = staticmethod(agent_objection)
     shares_weights = False
+
+    @classmethod
+    def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return super().recipe_defaults(given) | agent_defaults(given)
 
     def __init__(self, settings: JointSettings, blueprint: Blueprint) -> None:
         super().__init__(settings, blueprint)

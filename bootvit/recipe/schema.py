@@ -125,11 +125,17 @@ class Recipe:
         """By key, the arm that a link names."""
         return {key: link.removeprefix(ARM) for key, link in self.links().items() if link.startswith(ARM)}
 
+    def decays_by_step(self) -> bool:
+        """Whether a term of the loss fades at each step, and not at each epoch."""
+        return self.train.epochs is None and self.method.follows_budget()
+
     def essentials(self) -> dict[str, Any]:
         """The keys that affect the result. Those at their default are left out, so that new keys rename no run."""
         reading = (f"data.{key}" for key in ("source", *READING_KEYS))
         # A preset acts only through the other keys.
         places = PLACEMENT | {"train.preset", *reading, *self.links()}
+        if not self.decays_by_step():
+            places |= {"method.decay_by"}
         return {
             f"{name}.{key}": value
             for name, section in self.sections().items()

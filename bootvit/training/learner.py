@@ -65,12 +65,17 @@ class Learner:
         """After that many steps, with the runs that this one builds on."""
         return self.spent + steps * self.step_flops
 
+    def progress_at(self, step: int) -> float:
+        if self.recipe.decays_by_step():
+            return step / self.steps
+        return (step // self.task.steps_per_epoch) / self.epochs
+
     def autocast(self, enabled: bool = True) -> Any:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled and self.precision == "bf16")
 
     def step(self, shard: Shard, step: int) -> Losses:
         """Returns this worker's share of each loss, still on the device."""
-        progress, settings = (step // self.task.steps_per_epoch) / self.epochs, self.recipe.optim
+        progress, settings = self.progress_at(step), self.recipe.optim
         count = min(self.recipe.train.accumulate, shard.size)
         edges = pairwise(shard.size * number // count for number in range(count + 1))
         pieces = [shard] if count == 1 else [shard.part(*edge) for edge in edges]

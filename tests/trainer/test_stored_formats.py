@@ -14,6 +14,7 @@ from bootvit.recipe.resolve import load_recipe
 from helpers import awkward_photos, trials
 
 STORED = Path(__file__).parent.with_name("stored")
+BY_EPOCH = ["method.decay_by=epoch"]  # the stored runs have a budget in steps, and their β fell epoch by epoch
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def first_format(tmp_path):
 def test_a_checkpoint_resumes(first_format):
     steps = []
     record = bootvit.train(
-        first_format / "recipe.yaml", out=first_format / "run", progress=lambda r: steps.append(r.step)
+        first_format / "recipe.yaml", BY_EPOCH, out=first_format / "run", progress=lambda r: steps.append(r.step)
     )
     expected = json.loads((first_format / "last_epoch.json").read_text())
     assert steps[0] == 8
@@ -32,11 +33,21 @@ def test_a_checkpoint_resumes(first_format):
     assert len(trials(first_format / "run")) == 1
 
 
+def test_runs_that_decayed_by_epoch_are_not_mixed_with_those_that_decay_by_step(first_format):
+    (checkpoint,) = first_format.glob("run/runs/*/checkpoint.safetensors")
+    before, steps = checkpoint.read_bytes(), []
+    keys = ["train.report=false"]
+    bootvit.train(first_format / "recipe.yaml", keys, out=first_format / "run", progress=lambda r: steps.append(r.step))
+    assert (steps[0], len(trials(first_format / "run")), checkpoint.read_bytes()) == (1, 2, before)
+    with pytest.raises(bootvit.InputError, match="cannot be compared"):
+        bootvit.run_study(first_format / "study.yaml", out=first_format / "study")
+
+
 def test_a_study_opens_whole_and_trains_nothing(first_format):
     out = first_format / "study"
     before = trials(out)
     assert len(bootvit_analysis.load(out).completed()) == len(before) == 3
-    assert bootvit.run_study(first_format / "study.yaml", out=out).counts == {"completed": 3}
+    assert bootvit.run_study(first_format / "study.yaml", BY_EPOCH, out=out).counts == {"completed": 3}
     assert trials(out)[before.columns].equals(before)
 
 
@@ -44,7 +55,7 @@ def test_a_later_format_is_refused(first_format):
     path = next(first_format.glob("run/runs/*/record.json"))
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(bootvit.InputError, match="Upgrade bootvit"):
-        bootvit.train(first_format / "recipe.yaml", out=first_format / "run")
+        bootvit.train(first_format / "recipe.yaml", BY_EPOCH, out=first_format / "run")
 
 
 @pytest.fixture
