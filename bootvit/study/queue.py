@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from bootvit.results.record import Record, load_record, record_failure
 from bootvit.study.designs.fixed import Run
-from bootvit.study.designs.halving import Rungs
+from bootvit.study.designs.halving import Group, Rungs, group_of
+from bootvit.study.designs.schedule import study_runs
 from bootvit.study.ledger import Ledger
 from bootvit.study.spec.influence import inherited
 from bootvit.training.loop import new_record
@@ -27,13 +28,18 @@ class Queue:
         self._ready: deque[str] = deque()
         self._deaths: Counter[tuple[str, int]] = Counter()
         self._started: list[str] = []
+        self._groups: dict[str, Group] = {}  # of the active runs that compete at the rungs
+        self._stages = ledger.study.stages()  # others need these arms' weights
         if ledger.study.settings.early_stopping:
             for trial_id in self.tables.records:
-                if record := load_record(self.tables.out, trial_id):
-                    self.rungs.add(record)
+                if (record := load_record(self.tables.out, trial_id)) and record.stage == "search":
+                    self.rungs.add(group_of(record.arm, record.config), record)
 
     def feed(self, runs: Iterator[Run | None]) -> None:
         self._source = runs
+
+    def feed_arms(self, arms: list[str]) -> None:
+        self.feed(study_runs(self.ledger, arms))
 
     @property
     def exhausted(self) -> bool:
@@ -62,6 +68,8 @@ class Queue:
     def _admit(self, run: Run) -> str:
         if self.is_wanted(run, trial_id := self.ledger.contents.run_id(run.recipe)):
             self.active[trial_id] = run
+            if run.stage == "search" and not run.recipe.is_guide:
+                self._groups[trial_id] = group_of(run.arm, run.recipe.flat())
             self._waiting[trial_id] = [self._admit(earlier) for earlier in run.earlier().values()]
             self.ledger.tables_of(run.recipe).follow(trial_id)
             self._release(trial_id)
@@ -89,6 +97,24 @@ class Queue:
             record.config |= inherited(self.ledger.study, run.arm, run.recipe)
         return record
 
+    def observe(self, live: Record) -> None:
+        """Takes the scores of a run under way."""
+        if self._competes(live.trial_id):
+            self.rungs.add(self._groups[live.trial_id], live)
+
+    def cutoffs(self, trial_id: str) -> dict[float, float]:
+        """The scores that the run must reach, as they stand now. There are none for a run that may not be stopped."""
+        if not self._competes(trial_id) or self.active[trial_id].arm in self._stages:
+            return {}
+        return self.rungs.cutoffs(self._groups[trial_id])
+
+    def _competes(self, trial_id: str) -> bool:
+        return self.ledger.study.settings.early_stopping and trial_id in self._groups
+
+    def put_back(self, trial_id: str) -> None:
+        """For a run that its machine let down. It goes next, and nothing is held against it."""
+        self._ready.appendleft(trial_id)
+
     def ended(self, trial_id: str, failure: str | None = None, death: str = "it left no result") -> None:
         """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again."""
         tables = self.ledger.tables_of(self.active[trial_id].recipe)
@@ -105,8 +131,8 @@ class Queue:
         assert record is not None
         del self.active[trial_id]
         tables.unfollow(trial_id)
-        if tables is self.tables:
-            self.rungs.add(record)
+        self.observe(record)
+        self._groups.pop(trial_id, None)
         if record.status == "failed":
             tables.read(trial_id)
             self.ledger.failed[trial_id] = record.error or ""

@@ -9,9 +9,8 @@ from bootvit import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.tables import open_output
 from bootvit.study.contents import Contents
-from bootvit.study.designs.fixed import planned_runs
-from bootvit.study.designs.halving import Rungs, falls_short
-from bootvit.study.designs.tpe import most_runs, tpe_runs
+from bootvit.study.designs.halving import RUNGS, falls_short
+from bootvit.study.designs.tpe import most_runs
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import ATTEMPTS, Queue
 from bootvit.study.spec.study import load_study
@@ -28,7 +27,7 @@ def opened(study, out, *overrides):
     with open_output(Folder.at(out)) as tables:
         queue = Queue(ledger := Ledger(spec, tables, Contents()))
         ledger.save()
-        queue.feed(tpe_runs(ledger, spec.arms) if spec.settings.design == "tpe" else planned_runs(spec))
+        queue.feed_arms(spec.arms)
         yield queue
 
 
@@ -129,11 +128,30 @@ def test_the_study_stops_only_if_the_first_few_all_fail(tmp_path, spared):
         assert (queue.fatal is None) == spared
 
 
-def test_halving_stops_the_worse_half_of_ones_own_group(tmp_path):
+def at_step(record, step):
+    return record.model_copy(update={"status": "running", "step": step, "history": record.history[:step]})
+
+
+def test_halving_works_when_every_run_starts_at_once(tmp_path):
+    study = GRID | {"early_stopping": True, "arms": {"joint": {}, "alone": {"method.name": "scratch"}}}
+    with opened(study, tmp_path) as queue:
+        runs = [scored(queue.blank_record(trial_id)) for trial_id in iter(queue.take, None)]
+        stopped = []
+        for run in runs:
+            queue.observe(at_step(run, 1))
+            queue.observe(at_step(run, 1))  # as after a pre-emption
+            stopped.append([falls_short(at_step(each, 1), queue.cutoffs(each.trial_id)) for each in runs].count(True))
+        verdicts = {
+            run.config["method.beta"]: falls_short(at_step(run, 1), queue.cutoffs(run.trial_id)) for run in runs
+        }
+        assert stopped[:3] == [0, 0, 0]  # the third run of the joint arm has not reported
+        assert verdicts == {1: True, 2: True, 3: False, 4: False, 5: False, None: False}
+        assert not falls_short(at_step(runs[0], 7), dict.fromkeys(RUNGS, 100))
+
+
+def test_a_run_that_its_machine_let_down_goes_next_and_is_not_blamed(tmp_path):
     with opened(GRID, tmp_path) as queue:
-        runs, rungs = drain(queue), Rungs()
-    for count, run in enumerate(runs):
-        assert bool(rungs.cutoffs(run)) == (count >= 3)
-        rungs.add(run)
-    assert [falls_short(run, rungs.cutoffs(run)) for run in runs] == [True, True, False, False, False]
-    assert not rungs.cutoffs(runs[0].model_copy(update={"arm": "other"}))
+        first = queue.take()
+        for _ in range(2 * ATTEMPTS):
+            queue.put_back(first)
+            assert queue.take() == first

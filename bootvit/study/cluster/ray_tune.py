@@ -63,9 +63,8 @@ class _Dispatcher(Searcher):
             return Searcher.FINISHED if self.queue.exhausted else None
         queue, record = self.queue, self.queue.blank_record(trial_id)
         ledger, recipe = queue.ledger, queue.active[trial_id].recipe
-        is_needed = recipe.is_guide or record.arm in ledger.study.stages()  # by others, for its weights
-        may_stop, out = ledger.study.settings.early_stopping and not is_needed, ledger.tables_of(recipe).out
-        cutoffs, tag = queue.rungs.cutoffs(record) if may_stop else {}, 1 + secrets.randbelow(2**22)
+        out = ledger.tables_of(recipe).out
+        cutoffs, tag = queue.cutoffs(trial_id), 1 + secrets.randbelow(2**22)
         stages = {
             key: run_folder(ledger.tables_of(other).out, ledger.contents.run_id(other))
             for key, other in recipe.earlier.items()

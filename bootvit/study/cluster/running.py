@@ -11,7 +11,6 @@ from bootvit.study.cluster.connection import connect
 from bootvit.study.cluster.ray_tune import work_through
 from bootvit.study.cluster.trial import MARKER_FILE, Placement
 from bootvit.study.designs.fixed import Run
-from bootvit.study.designs.tpe import tpe_runs
 from bootvit.study.queue import Queue
 from bootvit.training.interruption import interruption
 
@@ -22,7 +21,7 @@ def train_runs(
     queue: Queue, runs: list[Run], plugins: plugin_transfer.Parcel, address: str | None, deadline: float
 ) -> bool:
     """False if the time ran out first."""
-    ledger, tpe = queue.ledger, queue.ledger.study.settings.design == "tpe"
+    ledger = queue.ledger
     out, scratch = ledger.tables.out, ledger.tables.out / SCRATCH / uuid.uuid4().hex
     with ExitStack() as stack:
         stack.callback(_discard_scratch, out)
@@ -46,7 +45,7 @@ def train_runs(
         for placement, group in groups.items():
             # An arm that the command leaves out trains only when another needs it.
             if (arms := [arm for arm in group if arm in ledger.study.arms]) and not should_stop():
-                queue.feed(tpe_runs(ledger, arms) if tpe else iter([run for run in runs if run.arm in arms]))
+                queue.feed_arms(arms)
                 work_through(queue, placement, scratch, shipment, should_stop)
         if interrupted.is_set():
             raise KeyboardInterrupt

@@ -19,18 +19,23 @@ from bootvit.study.spec.study import Point, Study
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+Stage = Literal["search", "confirm"]
 
 
 @dataclass(frozen=True)
 class Run:
     recipe: Recipe
     arm: str
-    stage: Literal["search", "confirm"] = "search"
+    point: Point  # in the study's space
+    stage: Stage = "search"
 
     def earlier(self) -> dict[str, "Run"]:
         """By key, the runs that must finish first."""
         arms = self.recipe.stages()
-        return {key: Run(recipe, arms.get(key, GUIDE_ARM), self.stage) for key, recipe in self.recipe.earlier.items()}
+        return {
+            key: Run(recipe, arms.get(key, GUIDE_ARM), self.point, self.stage)
+            for key, recipe in self.recipe.earlier.items()
+        }
 
     def with_earlier(self) -> Iterator["Run"]:
         for run in self.earlier().values():
@@ -92,4 +97,4 @@ def planned_runs(study: Study) -> Iterator[Run]:
     """Seed by seed, so that a study cut short still covers its space. Repeats are the queue's to drop."""
     settings, seeds = points(study), {arm: study.seeds(arm) for arm in study.arms}
     for repeat, point, arm in product(range(study.settings.seeds), settings, study.arms):
-        yield from Run(study.recipe(arm, point, seeds[arm][repeat]), arm).with_earlier()
+        yield from Run(study.recipe(arm, point, seeds[arm][repeat]), arm, point).with_earlier()

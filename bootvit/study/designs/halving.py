@@ -1,46 +1,61 @@
-"""Successive halving, decided inside the training loop so that a stopped run frees what it holds."""
+"""Successive halving. The driver keeps the cut-offs, and each run stops itself, so that it frees what it holds."""
 
 import statistics
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from bootvit.results.record import CONDITIONS, Record
 
 RUNGS = (0.125, 0.25, 0.5)  # shares of a run's budget
-MIN_PEERS = 3
+SAFE = 0.75  # past this share, stopping a run saves too little
+MIN_SCORES = 3
+Group = tuple[Any, ...]
+
+
+def group_of(arm: str, config: Mapping[str, Any]) -> Group:
+    """Runs compete only within their arm, data set and fraction."""
+    return arm, *(config[key] for key in CONDITIONS)
 
 
 def _scores(record: Record) -> dict[float, float]:
     """The first validation score at or after each rung reached, signed so that more is better."""
-    sign = -1 if "min" in list(record.directions.values())[:1] else 1
     scored = [row for row in record.history if row.get(record.objective) is not None]
     firsts = {rung: next((row for row in scored if row["step"] >= rung * (record.steps or 0)), None) for rung in RUNGS}
+    sign = -1 if next(iter(record.directions.values()), None) == "min" else 1
     return {rung: sign * row[record.objective] for rung, row in firsts.items() if row}
 
 
 def falls_short(record: Record, cutoffs: dict[float, float]) -> bool:
-    """Asked after each step; answers only just after a validation."""
-    last = record.history[-1] if record.history else {}
-    if not cutoffs or last.get("step") != record.step or record.objective not in last:
+    """Whether the run is under the cut-off of the last rung that it reached.
+
+    Asked at every step: the first run to reach a rung can be judged only when others have followed.
+    """
+    if not cutoffs or record.step > SAFE * (record.steps or 0) or not (scores := _scores(record)):
         return False
-    return any(score < cutoffs[rung] for rung, score in _scores(record).items() if rung in cutoffs)
-
-
-def _group(record: Record) -> tuple[Any, ...]:
-    return record.arm, *(record.config[key] for key in CONDITIONS)
+    rung = max(scores)
+    return rung in cutoffs and scores[rung] < cutoffs[rung]
 
 
 class Rungs:
-    """What finished runs scored at each rung. Runs compete only within their arm, data set and fraction."""
+    """What runs scored at each rung, whether or not they have ended."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[Any, ...], dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._seen: dict[Group, dict[float, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+        self._cutoffs: dict[Group, dict[float, float]] = {}
 
-    def add(self, record: Record) -> None:
-        if record.finished and record.stage == "search":
-            for rung, score in _scores(record).items():
-                self._seen[_group(record)][rung].append(score)
+    def add(self, group: Group, record: Record) -> None:
+        """A run counts once at a rung, however often it is added."""
+        for rung, score in _scores(record).items():
+            if self._seen[group][rung].get(record.trial_id) != score:
+                self._seen[group][rung][record.trial_id] = score
+                self._cutoffs.pop(group, None)
 
-    def cutoffs(self, record: Record) -> dict[float, float]:
-        seen = self._seen[_group(record)] if record.stage == "search" else {}
-        return {rung: statistics.median(scores) for rung, scores in seen.items() if len(scores) >= MIN_PEERS}
+    def cutoffs(self, group: Group) -> dict[float, float]:
+        if group not in self._cutoffs:
+            self._cutoffs[group] = {
+                rung: statistics.median(scores.values())
+                for rung, scores in self._seen[group].items()
+                if len(scores) >= MIN_SCORES
+            }
+        return self._cutoffs[group]

@@ -10,7 +10,7 @@ from optuna.trial import TrialState
 
 from bootvit.errors import InputError
 from bootvit.results.record import CONDITIONS, Record
-from bootvit.study.designs.fixed import Run, ask, combinations, sobol_points
+from bootvit.study.designs.fixed import Run, Stage, ask, combinations, sobol_points
 from bootvit.study.ledger import Ledger
 from bootvit.study.spec.space import Space
 from bootvit.study.spec.study import Point, Study
@@ -47,7 +47,8 @@ class _Search:
 
     def runs(self, point: Point, fresh: bool = False) -> list[Run]:
         study, seeds = self.ledger.study, self.ledger.study.seeds(self.arm, fresh)
-        return [Run(study.recipe(self.arm, point, s), self.arm, "confirm" if fresh else "search") for s in seeds]
+        stage: Stage = "confirm" if fresh else "search"
+        return [Run(study.recipe(self.arm, point, seed), self.arm, point, stage) for seed in seeds]
 
     def propose(self) -> list[Run]:
         """Replays the stored proposals before it makes new ones."""
@@ -102,7 +103,7 @@ def _searches(study: Study, arm: str) -> list[tuple[Space, Point, int]]:
 
 def most_runs(study: Study, arm: str) -> int:
     """There are fewer where proposals repeat."""
-    return study.settings.seeds * sum(n + min(n, study.settings.confirm) for _, _, n in _searches(study, arm))
+    return study.settings.seeds * sum(n + min(n, study.settings.confirmed) for _, _, n in _searches(study, arm))
 
 
 def tpe_runs(ledger: Ledger, arms: list[str]) -> Iterator[Run | None]:
@@ -116,5 +117,5 @@ def tpe_runs(ledger: Ledger, arms: list[str]) -> Iterator[Run | None]:
         while search.waiting:
             yield None
             search.learn()
-        for point in search.best(ledger.study.settings.confirm):
+        for point in search.best(ledger.study.settings.confirmed):
             yield from search.runs(point, fresh=True)

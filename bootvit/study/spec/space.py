@@ -25,6 +25,9 @@ class Choices:
     def levels(self) -> list[Any]:
         return self.choices
 
+    def contains(self, value: Any) -> bool:
+        return value in self.choices
+
     def distribution(self) -> BaseDistribution:
         # As positions, an ordered factor keeps its order for the sampler.
         return IntDistribution(0, len(self.choices) - 1) if self.ordered else CategoricalDistribution(self.choices)
@@ -48,6 +51,9 @@ class Range:
         spaced = (np.geomspace if self.log else np.linspace)(self.low, self.high, self.points or SWEEP_POINTS)
         # Rounded, so that a spaced 10 is the same run as a typed 10.
         return list(dict.fromkeys(round(value) if self.integer else float(f"{value:.12g}") for value in spaced))
+
+    def contains(self, value: Any) -> bool:
+        return type(value) in (int, float) and self.low <= value <= self.high
 
     def distribution(self) -> BaseDistribution:
         if self.integer:

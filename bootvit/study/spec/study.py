@@ -28,11 +28,13 @@ class StudySettings(Settings):
     design: Literal["grid", "sweep", "sobol", "tpe"] = "grid"
     """How settings are chosen. Left out, it is `sobol` if any factor is a range."""
     trials: int = Field(32, ge=1)
-    """Settings to try in each arm, for `sobol` and `tpe`."""
+    """Settings to try in each arm of a sampled design. They are dealt among the listed data sets and fractions."""
     seeds: int = Field(1, ge=1, le=MAX_SEEDS)
     """Runs of each setting, with seeds that count up from `train.seed`."""
-    confirm: int = Field(3, ge=0)
-    """Under `tpe`, how many of the best settings are rerun on fresh seeds."""
+    confirm: int | None = Field(None, ge=0)
+    """Best settings of each arm and condition to rerun on fresh seeds; null for 3 under `tpe`, and otherwise 0."""
+    parallel: int | None = Field(None, ge=1)
+    """Most settings of one search that train at once, where results guide it; null for a quarter of its trials."""
     early_stopping: bool = False
     """Successive halving. Off by default, because short runs rank this method's settings wrongly."""
     hours: float | None = Field(None, gt=0)
@@ -41,6 +43,12 @@ class StudySettings(Settings):
     """Cores for each worker."""
     gpus: float | None = Field(None, ge=0, le=1)
     """Share of a GPU for each worker; null for a whole one where the cluster has any."""
+
+    @property
+    def confirmed(self) -> int:
+        if self.confirm is not None:
+            return self.confirm
+        return 3 if self.design == "tpe" else 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class Study:
     overrides: Layer
     fixed_factors: Space  # those that the command line took out of the space
     report: dict[str, Any]
+    try_first: list[Point]
     contents: Contents = field(default_factory=Contents, compare=False)  # so that each source is looked at once
 
     def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
@@ -105,6 +114,23 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
     return {str(key): item for key, item in (value or {}).items()}
 
 
+def _try_first(entries: Any, space: Space, fixed: Space, where: str) -> list[Point]:
+    if not isinstance(entries, list | tuple | None):
+        raise InputError(f"{where} is {str(entries)[:200]}. Write a list of settings, as in [{{method.beta: 3}}].")
+    points = []
+    for number, entry in enumerate(entries or [], 1):
+        origin = f"{where}, setting {number}: "
+        given = layer(_mapping(entry, f"{where}, setting {number}"), origin).values
+        point = {key: typed(key, value, origin) for key, value in given.items() if key not in fixed}
+        for key, value in point.items():
+            if key not in space:
+                raise InputError(f"{origin}{key} is not a factor. Add it to `space`, or make the setting an arm.")
+            if not space[key].contains(value):
+                raise InputError(f"{origin}{key} is {value}, which lies outside space.{key}. Change one of the two.")
+        points.append(point)
+    return points
+
+
 def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Study:
     name, origin, content = _read(source)
     base = layer(_mapping(content.pop("recipe", None), f"{origin}recipe"), f"{origin}recipe.")
@@ -114,7 +140,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
         for arm, values in (_mapping(content.pop("arms", None), f"{origin}arms") or {"default": {}}).items()
     }
     report = _mapping(content.pop("report", None), f"{origin}report")
-    study_keys = [*StudySettings.model_fields, "arms"]
+    study_keys = [*StudySettings.model_fields, "arms", "try_first"]
     for key in content:
         if key not in study_keys:
             misplaced = any(known.partition(".")[0] == str(key).partition(".")[0] for known in recipe_keys())
@@ -142,6 +168,9 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
     command_line = layer(fixed, "command line: ")
     fixed_factors = {key: space.pop(key) for key in command_line.values if key in space}
 
+    listed_in = "command line: " if "try_first" in given else origin
+    try_first = _try_first(content.pop("try_first", None), space, fixed_factors, f"{listed_in}try_first")
+
     if any(isinstance(factor, Range) and not factor.points for factor in space.values()):
         content.setdefault("design", "sobol")
     try:
@@ -149,7 +178,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
     except ValidationError as error:
         where = "command line: " if error.errors()[0]["loc"][0] in given else origin
         raise InputError(f"{where}{explain(error, '')}") from None
-    study = Study(name, origin, settings, base, space, arms, chosen, command_line, fixed_factors, report)
+    study = Study(name, origin, settings, base, space, arms, chosen, command_line, fixed_factors, report, try_first)
     _check_design(study)
     return study
 
