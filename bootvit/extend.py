@@ -4,6 +4,7 @@ from bootvit.data.settings import DataSettings, ImageSettings
 from bootvit.methods.base import Losses, Method, MethodSettings, OneNetwork
 from bootvit.models.base import ClassifierSettings, ModelSettings, Network, Output, Shape
 from bootvit.models.blueprint import Blueprint
+from bootvit.models.parameter_groups import ParameterGroups
 from bootvit.recipe.schema import Recipe
 from bootvit.registry import register
 from bootvit.tasks.base import Task, TaskSettings
@@ -22,6 +23,7 @@ __all__ = [
     "Network",
     "OneNetwork",
     "Output",
+    "ParameterGroups",
     "Recipe",
     "Shape",
     "Task",

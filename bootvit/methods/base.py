@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from bootvit.models.base import ClassifierSettings
 from bootvit.models.blueprint import Blueprint
+from bootvit.models.parameter_groups import ParameterGroups, groups_by_name, parameter_groups
 from bootvit.registry import CLASSIFICATION, Registry
 from bootvit.settings import Settings
 
@@ -59,6 +60,19 @@ class Method(nn.Module):
     def networks(self) -> dict[str, Any]:
         """What to evaluate, by the prefix of its result columns. The network that is kept has none."""
         raise NotImplementedError
+
+    def parameter_groups(self) -> ParameterGroups:
+        """What its networks offer. Only the one that is kept has layers."""
+        parts = [parameter_groups(child) for child in self.children()]
+        # A method's own layers and tables, outside any network, go by their names.
+        networks = (child for child in self.children() if hasattr(child, "parameter_groups"))
+        covered = {weight for network in networks for weight in network.parameters()}
+        named = groups_by_name(self)
+        return ParameterGroups(
+            parameter_groups(self.kept()).layers,
+            [weight for part in parts for weight in part.ends] + [w for w in named.ends if w not in covered],
+            [weight for part in parts for weight in part.tables] + [w for w in named.tables if w not in covered],
+        )
 
     def set_gradients(self, backward: Backward) -> Losses:
         """Leaves in `.grad` what the optimiser steps with: by default, the gradient of the losses' sum."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from bootvit.models.base import Network, Output, Shape
 from bootvit.models.chunks import chunks, joined
 from bootvit.models.conv import PrivateConv, SharedConv, channels_first, channels_last
+from bootvit.models.parameter_groups import ParameterGroups
 from bootvit.models.vit import Block, Mlp
 
 AgentKind = Literal["res-like", "base"]
@@ -71,6 +72,10 @@ class Agent(Network):
                 x = channels_last(F.avg_pool2d(channels_first(x), 2, ceil_mode=True))
         pooled = channels_last(F.gelu(self.norm(channels_first(x)))).mean((1, 2))
         return Output(self.head(pooled), grids if blocks else [])
+
+    def parameter_groups(self) -> ParameterGroups:
+        layers = [list(layer.parameters()) for layer in (self.stem, *self.blocks)]
+        return super().parameter_groups()._replace(layers=layers)
 
     def shared_weights(self) -> Iterator[tuple[str, slice]]:
         """The name of each weight that is the twin's, and the rows of it that the agent uses."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from bootvit.models.chunks import joined
+from bootvit.models.parameter_groups import ParameterGroups, groups_by_name
 from bootvit.registry import CLASSIFICATION, Registered, Registry
 
 MODELS: Registry[type["ModelSettings"]] = Registry("model.name")
@@ -50,6 +51,9 @@ class Network(nn.Module):
     def classifier_names(self) -> tuple[str, ...]:
         """How the names of the weights that belong to the classes begin."""
         return ("head.", "head_dist.")
+
+    def parameter_groups(self) -> ParameterGroups:
+        return groups_by_name(self, self.classifier_names())
 
 
 class ModelSettings(Registered):

@@ -11,6 +11,7 @@ from bootvit.errors import InputError, suggest
 from bootvit.models.attention import onto_patches, scores, split_heads
 from bootvit.models.base import MODELS, ClassifierSettings, ModelSettings, Network, Output, Shape, inputs_of
 from bootvit.models.conv import channels_last
+from bootvit.models.parameter_groups import ParameterGroups, parameter_groups
 from bootvit.registry import register
 
 TIMM, GIVEN = "timm/", "given"
@@ -73,6 +74,9 @@ class Timm(Network):
     def classifier_names(self) -> tuple[str, ...]:
         names = getattr(self.model, "pretrained_cfg", {}).get("classifier") or "head"
         return tuple(f"{name}." for name in ([names] if isinstance(names, str) else names))
+
+    def parameter_groups(self) -> ParameterGroups:
+        return parameter_groups(self.model, self.classifier_names())
 
 
 class TimmSettings(ClassifierSettings):

@@ -23,7 +23,7 @@ from bootvit.training.cost import budget_steps, count_costs
 from bootvit.training.guides import guide_scores
 from bootvit.training.inherit import inherit
 from bootvit.training.muon import update_flops
-from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, sharpness_aware
+from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, set_rate, sharpness_aware
 from bootvit.training.process_group import ProcessGroup
 from bootvit.training.weights import build_method, distinct_state
 
@@ -102,8 +102,7 @@ class Learner:
         if settings.clip is not None:
             torch.nn.utils.clip_grad_norm_(self.weights, settings.clip)
         for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["share"] * learning_rate(settings, step, self.steps)
+            set_rate(optimiser, learning_rate(settings, step, self.steps))
             optimiser.step()
         self.average.update(step)
         for weight in self.weights:

@@ -3,7 +3,7 @@
 torch.optim.Muon takes no convolutions, and works in bf16, which most CPUs only emulate.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -32,6 +32,10 @@ def _sides(weight: Tensor) -> tuple[int, int]:
     return min(rows, columns), max(rows, columns)
 
 
+def _is_tall(weight: Tensor) -> bool:
+    return len(weight) ** 2 > weight.numel()
+
+
 def update_flops(weights: Iterable[Tensor]) -> int:
     """Of one step's matrix products."""
     return sum(_ITERATIONS * 2 * short**2 * (2 * long + short) for short, long in map(_sides, weights))
@@ -44,23 +48,29 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
+                continue
             # Matrices of one shape go as one batch.
-            by_shape: dict[tuple[int, int], list[Tensor]] = {}
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    by_shape.setdefault(_sides(weight), []).append(weight)
-            for (short, long), weights in by_shape.items():
-                updates = orthogonalised(torch.stack([self._direction(weight) for weight in weights]))
-                for weight, update in zip(weights, updates, strict=True):
-                    upright = update if len(weight) == short else update.mT
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(upright.reshape(weight.shape), alpha=-group["lr"] * _ADAMW_RMS * long**0.5)
+            by_shape: dict[tuple[int, int], list[tuple[Tensor, Tensor]]] = {}
+            for weight, direction in zip(weights, self._nesterov(weights), strict=True):
+                by_shape.setdefault(_sides(weight), []).append((weight, direction.flatten(1)))
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            for (_, long), pairs in by_shape.items():
+                batch = torch.stack([matrix.mT if _is_tall(weight) else matrix for weight, matrix in pairs])
+                scaled = orthogonalised(batch).to(batch.dtype) * (group["lr"] * (_ADAMW_RMS * long**0.5))
+                stepped = [weight for weight, _ in pairs]
+                updates = [
+                    (update.mT if _is_tall(weight) else update).reshape(weight.shape)
+                    for weight, update in zip(stepped, scaled, strict=True)
+                ]
+                torch._foreach_sub_(stepped, updates)
 
-    def _direction(self, weight: Tensor) -> Tensor:
-        """Nesterov's momentum, as a matrix that is no taller than wide."""
-        state, gradient = self.state[weight], weight.grad
-        assert gradient is not None
-        if not state:
-            state["momentum_buffer"] = torch.zeros_like(weight)
-        matrix = gradient.lerp(state["momentum_buffer"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM).flatten(1)
-        return matrix if len(matrix) <= matrix.shape[1] else matrix.mT
+    def _nesterov(self, weights: list[Any]) -> Sequence[Tensor]:
+        """Updates the momenta, and returns the gradients that look ahead along them."""
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        gradients = [weight.grad for weight in weights]
+        momenta = [self.state[weight]["momentum_buffer"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        return torch._foreach_lerp(gradients, momenta, MOMENTUM)

@@ -1,74 +1,76 @@
 """The optimisers, and their rate as a plain function of the step."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from bootvit.errors import InputError
-from bootvit.methods.base import Losses
-from bootvit.models.base import Network
+from bootvit.methods.base import Losses, Method
+from bootvit.models.parameter_groups import ParameterGroups
 from bootvit.recipe.schema import OptimSettings
 from bootvit.training.muon import Muon
 
-_TABLES = ("_token", "pos_embed", "temperature")
-_ENDS = ("patch_embed.", "stem.", "adapters.", "head.")  # layers that read pixels or give an output
+
+def _rate_shares(layers: Sequence[Sequence[Tensor]], decay: float) -> dict[Tensor, float]:
+    """The last layer's rate is `decay` of the whole, and each one below has that share of the next one's."""
+    if not layers and decay < 1:
+        raise InputError(
+            "optim.layer_decay counts a network's blocks, and this one has none. "
+            "Set it to 1, or give a plugin's network `parameter_groups`."
+        )
+    return {weight: decay ** (len(layers) - index) for index, layer in enumerate(layers) for weight in layer}
 
 
-def _rate_shares(names: list[str], decay: float) -> list[float]:
-    """The embeddings lie below the first block. What follows the last, and other networks, keep the whole rate."""
-    blocks = [re.match(r"vit\.(?:model\.)?blocks\.(\d+)\.", name) for name in names]
-    if not any(blocks) and decay < 1:
-        raise InputError("optim.layer_decay counts a ViT's blocks, and this run has none. Set it to 1.")
-    depth = max((int(block[1]) + 1 for block in blocks if block), default=0)
-    return [
-        decay ** (depth - int(block[1]) if block else (depth + 1) * bool(re.match(r"vit\..*(_embed|_token)", name)))
-        for name, block in zip(names, blocks, strict=True)
-    ]
-
-
-def hidden_matrices(settings: OptimSettings, module: nn.Module) -> list[Tensor]:
+def hidden_matrices(settings: OptimSettings, method: Method) -> list[Tensor]:
     """What Muon steps. Inputs, outputs, tables and depth-wise filters do better under AdamW."""
     if settings.name != "muon":
         return []
-    heads = (name for part in module.modules() if isinstance(part, Network) for name in part.classifier_names())
-    ends = (*_ENDS, *heads)
-    tables = {layer.weight for layer in module.modules() if isinstance(layer, nn.Embedding)}
+    offered = method.parameter_groups()
+    others = {*offered.ends, *offered.tables}
+    matrices = (weight for weight in method.parameters() if weight.ndim >= 2 and min(weight.shape[:2]) > 1)
+    return [weight for weight in matrices if weight not in others]
+
+
+def _rate_on(device: torch.device) -> Tensor:
+    """Of the type that the device's fused kernels work with."""
+    return torch.zeros((), device=device, dtype=torch.float64 if device.type == "cpu" else torch.float32)
+
+
+def _groups(settings: OptimSettings, offered: ParameterGroups, weights: Sequence[Tensor]) -> list[dict[str, Any]]:
+    """Those weights by their share of the rate and their weight decay."""
+    shares, tables = _rate_shares(offered.layers, settings.layer_decay), set(offered.tables)
+    members: dict[tuple[float, float], list[Tensor]] = {}
+    for weight in weights:
+        spared = not settings.decay_all and (weight.ndim < 2 or weight in tables)
+        members.setdefault((shares.get(weight, 1.0), 0.0 if spared else settings.weight_decay), []).append(weight)
     return [
-        weight
-        for name, weight in module.named_parameters()
-        if weight.ndim >= 2 and min(weight.shape[:2]) > 1 and weight not in tables
-        if not name.endswith(_TABLES) and not any(f".{end}" in f".{name}" for end in ends)
+        {"params": group, "share": share, "weight_decay": decay, "lr": _rate_on(group[0].device)}
+        for (share, decay), group in members.items()
     ]
 
 
-def _groups(settings: OptimSettings, module: nn.Module, chosen: Callable[[Tensor], bool]) -> list[dict[str, Any]]:
-    groups: dict[tuple[float, float], dict[str, Any]] = {}
-    weights = dict(module.named_parameters())
-    for (name, weight), share in zip(weights.items(), _rate_shares(list(weights), settings.layer_decay), strict=True):
-        spared = not settings.decay_all and (weight.ndim < 2 or name.endswith(_TABLES))
-        decay = 0.0 if spared else settings.weight_decay
-        if chosen(weight):
-            group = groups.setdefault((share, decay), {"params": [], "share": share, "weight_decay": decay})
-            group["params"].append(weight)
-    return list(groups.values())
-
-
-def build_optimisers(settings: OptimSettings, module: nn.Module) -> list[torch.optim.Optimizer]:
-    """Each weight belongs to one of them."""
-    matrices = set(hidden_matrices(settings, module))
+def build_optimisers(settings: OptimSettings, method: Method) -> list[torch.optim.Optimizer]:
+    """Each weight belongs to one of them. Their rates are tensors on the device, which `set_rate` fills."""
+    offered, matrices = method.parameter_groups(), hidden_matrices(settings, method)
     optimisers: list[torch.optim.Optimizer] = []
     if matrices:
-        optimisers.append(Muon(_groups(settings, module, lambda weight: weight in matrices), settings.lr))
-    if rest := _groups(settings, module, lambda weight: weight not in matrices):
+        optimisers.append(Muon(_groups(settings, offered, matrices), settings.lr))
+    taken = set(matrices)
+    if rest := _groups(settings, offered, [weight for weight in method.parameters() if weight not in taken]):
+        # Only the fused kernels read the rate where it lies. The others would fetch it to the host.
         if settings.name == "sgd":
-            optimisers.append(torch.optim.SGD(rest, settings.lr, momentum=0.9))
+            optimisers.append(torch.optim.SGD(rest, settings.lr, momentum=0.9, fused=True))
         else:
             optimisers.append(torch.optim.AdamW(rest, settings.lr, fused=True))
     return optimisers
+
+
+def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"].fill_(group["share"] * rate)
 
 
 def learning_rate(settings: OptimSettings, step: int, steps: int) -> float:

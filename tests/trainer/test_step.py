@@ -1,10 +1,17 @@
 """The training step: its schedule, its compilation and what it leaves behind."""
 
+from types import SimpleNamespace
+
 import pytest
+import torch
+from torch import nn
 
 from bootvit.data.sources import load_source
+from bootvit.extend import Blueprint, OneNetwork, ParameterGroups
 from bootvit.recipe.resolve import load_recipe
+from bootvit.recipe.schema import OptimSettings
 from bootvit.training.learner import Learner
+from bootvit.training.optim import build_optimisers
 from bootvit.training.process_group import ProcessGroup
 from helpers import TINY
 
@@ -43,3 +50,34 @@ def test_under_a_budget_in_epochs_it_fades_at_each_epoch():
 def test_only_runs_whose_fade_changes_have_another_name(words, renamed):
     now, before = (load_recipe(TINY, [*words.split(), *more]) for more in ([], ["method.decay_by=epoch"]))
     assert (now.run_id("data") != before.run_id("data")) == renamed
+
+
+class Ladder(nn.Module):
+    """None of its names is timm's."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.middle, self.last = (nn.Linear(4, 4, bias=False) for _ in range(3))
+        self.places = nn.Parameter(torch.zeros(4, 4))
+
+    def parameter_groups(self):
+        layers = [[self.first.weight, self.places], [self.middle.weight]]
+        return ParameterGroups(layers, ends=[self.first.weight, self.last.weight], tables=[self.places])
+
+
+def test_a_plugins_network_offers_its_own_parameter_groups():
+    method = OneNetwork(None, Blueprint(SimpleNamespace(build=Ladder), {}))
+    names = {weight: name for name, weight in method.network.named_parameters()}
+    settings = OptimSettings(name="muon", layer_decay=0.5, weight_decay=0.1, decay_all=False)
+    found = {
+        names[weight]: (type(optimiser).__name__, group["share"], group["weight_decay"])
+        for optimiser in build_optimisers(settings, method)
+        for group in optimiser.param_groups
+        for weight in group["params"]
+    }
+    assert found == {
+        "places": ("AdamW", 0.25, 0),
+        "first.weight": ("AdamW", 0.25, 0.1),
+        "middle.weight": ("Muon", 0.5, 0.1),
+        "last.weight": ("AdamW", 1, 0.1),
+    }
