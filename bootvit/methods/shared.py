@@ -10,7 +10,7 @@ from bootvit.methods.base import Backward, Losses
 from bootvit.methods.joint import Joint, JointSettings
 from bootvit.models.agent import Agent
 from bootvit.models.base import ClassifierSettings, Output
-from bootvit.models.vit_settings import VitSettings
+from bootvit.models.vit import VitSettings
 
 
 class SharedSettings(JointSettings):

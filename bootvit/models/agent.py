@@ -7,10 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bootvit.models.base import Network, Output, Shape
-from bootvit.models.chunks import chunks, joined
+from bootvit.models.blocks import Block, Mlp
 from bootvit.models.conv import PrivateConv, SharedConv, channels_first, channels_last
 from bootvit.models.parameter_groups import ParameterGroups
-from bootvit.models.vit import Block, Mlp
 
 AgentKind = Literal["res-like", "base"]
 
@@ -39,15 +38,12 @@ class AgentBlock(nn.Module):
             self.mlp = Mlp(twin.mlp.fc1, twin.mlp.fc2, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        for norm, branch in ((self.norm1, self.conv), (self.norm2, self._mlp)):
+        for norm, branch in ((self.norm1, self.conv), (self.norm2, self.mlp)):
             if self.post_norm:
                 x = x + channels_last(norm(channels_first(branch(x))))
             else:
                 x = x + branch(channels_last(norm(channels_first(x))))
         return x
-
-    def _mlp(self, x: Tensor) -> Tensor:
-        return joined([self.mlp(piece) for piece in chunks(x, 4 * x[0].numel())])
 
 
 class Agent(Network):

@@ -6,10 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bootvit.models.dropout import dropout
-
 AttentionKind = Literal["softmax", "entmax", "xca"]
-_TOKENS_UNFUSED = 600  # beyond this, the formula's square of weights costs too much memory
 
 
 def split_heads(qkv: Tensor, heads: int) -> list[Tensor]:
@@ -21,13 +18,16 @@ def scores(q: Tensor, k: Tensor) -> Tensor:
     return q * q.shape[-1] ** -0.5 @ k.mT
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, rate: float = 0.0) -> Tensor:
+class DotProductAttention(nn.Module):
     """Softmax attention, with dropout on the weights. Neighbouring query heads may share their keys and values."""
-    # The CPU's fused kernel has no dropout, and in bf16 it is several times slower than the formula.
-    if q.is_cpu and (rate or (q.dtype == torch.bfloat16 and k.shape[2] <= _TOKENS_UNFUSED)):
-        grouped = q.unflatten(1, (k.shape[1], -1)).flatten(2, 3)
-        return (dropout(scores(grouped, k).softmax(-1), rate, True) @ v).view(q.shape)
-    return F.scaled_dot_product_attention(q, k, v, dropout_p=rate, enable_gqa=q.shape[1] != k.shape[1])
+
+    def __init__(self, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.dropout = dropout
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        rate = self.dropout if self.training else 0.0
+        return F.scaled_dot_product_attention(q, k, v, dropout_p=rate, enable_gqa=q.shape[1] != k.shape[1])
 
 
 def onto_patches(weights: Tensor, prefix: int) -> Tensor:
@@ -38,13 +38,15 @@ def onto_patches(weights: Tensor, prefix: int) -> Tensor:
 class Attention(nn.Module):
     def __init__(self, qkv: nn.Linear, proj: nn.Linear, heads: int, dropout: float) -> None:
         super().__init__()
-        self.qkv, self.proj, self.num_heads, self.dropout = qkv, proj, heads, dropout
+        self.qkv, self.proj, self.num_heads = qkv, proj, heads
+        self.attend = DotProductAttention(dropout)
+        self.dropout = nn.Dropout(dropout)  # for the kinds that form their weights themselves
 
     def weights(self, q: Tensor, k: Tensor) -> Tensor:
         return scores(q, k).softmax(-1)
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, queries: int | None) -> Tensor:
-        return attend(q[:, :, :queries], k, v, self.dropout * self.training)
+        return self.attend(q[:, :, :queries], k, v)
 
     def forward(self, x: Tensor, queries: int | None = None) -> Tensor:
         """The output for the first `queries` tokens."""
@@ -59,7 +61,7 @@ class SparseAttention(Attention):
         return entmax15(scores(q, k).float(), -1).to(q.dtype)
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, queries: int | None) -> Tensor:
-        return dropout(self.weights(q[:, :, :queries], k), self.dropout, self.training) @ v
+        return self.dropout(self.weights(q[:, :, :queries], k)) @ v
 
 
 class ChannelAttention(Attention):
@@ -73,7 +75,7 @@ class ChannelAttention(Attention):
         # Dividing the small product by the lengths spares two passes over the tokens.
         q_length, k_length = (x.square().sum(2, True, dtype=torch.float32).clamp(min=1e-24).sqrt() for x in (q, k))
         weights = (q.mT @ k * (self.temperature / q_length.mT / k_length)).softmax(-1)
-        return v[:, :, :queries] @ dropout(weights, self.dropout, self.training).mT
+        return v[:, :, :queries] @ self.dropout(weights).mT
 
 
 ATTENTIONS: dict[str, type[Attention]] = {"softmax": Attention, "entmax": SparseAttention, "xca": ChannelAttention}

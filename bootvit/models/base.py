@@ -2,9 +2,9 @@
 
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
-from bootvit.models.chunks import joined
 from bootvit.models.parameter_groups import ParameterGroups, groups_by_name
 from bootvit.registry import CLASSIFICATION, Registered, Registry
 
@@ -77,13 +77,18 @@ class ModelSettings(Registered):
         """Loads what training starts from, such as a backbone. Opening a finished run skips it."""
 
 
+class FittedPatch(int):
+    """A default for `patch` that holds at the model's own image size, and is fitted to any other."""
+
+
 class ClassifierSettings(ModelSettings):
     task: ClassVar[str] = CLASSIFICATION
 
     @classmethod
     def default_patch(cls, image_size: int) -> int:
-        declared = cls.model_fields["patch"].default if "patch" in cls.model_fields else 16
-        return fitting_patch(image_size) if declared == 16 else declared
+        declared = cls.model_fields["patch"].default if "patch" in cls.model_fields else FittedPatch(16)
+        is_own_size = image_size == cls.recipe_defaults().get("data.image_size")
+        return fitting_patch(image_size) if isinstance(declared, FittedPatch) and not is_own_size else int(declared)
 
     def objection(self, image_size: int) -> str | None:
         """Why these settings give no network. It opens with the key to change."""
@@ -116,7 +121,7 @@ def tokens_objection(shape: Shape, image_size: int) -> str | None:
 
 
 def inputs_of(layers: list[nn.Module], network: nn.Module, images: Tensor) -> list[Tensor]:
-    """What each layer is given in a forward pass, the batch's chunks joined."""
+    """What each layer is given in a forward pass, whether it gets the batch whole or in pieces."""
     seen: list[list[Tensor]] = [[] for _ in layers]
     hooks = [
         layer.register_forward_pre_hook(lambda _, given, pieces=pieces: pieces.append(given[0]))
@@ -127,4 +132,4 @@ def inputs_of(layers: list[nn.Module], network: nn.Module, images: Tensor) -> li
     finally:
         for hook in hooks:
             hook.remove()
-    return [joined(pieces) for pieces in seen]
+    return [torch.cat(pieces) for pieces in seen]

@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bootvit.models.workers import over_workers
+
+class BatchTotal(nn.Identity):
+    """Marks a sum over the batch. Where workers share the batch, the trainer adds theirs in."""
 
 
 def gate(clean: Tensor, spread: Tensor, noisy: Tensor, chosen: int) -> tuple[Tensor, Tensor]:
@@ -17,8 +19,7 @@ def gate(clean: Tensor, spread: Tensor, noisy: Tensor, chosen: int) -> tuple[Ten
 
 
 def imbalance(usage: Tensor, power: int) -> Tensor:
-    """The coefficients of variation of importance and load, over the whole batch."""
-    usage = over_workers(usage)
+    """The coefficients of variation of importance and load."""
     return ((usage.std(1, correction=0) / (usage.mean(1) + 1e-10)) ** power).sum()
 
 

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from bootvit.models.attention import attend, onto_patches, scores
-from bootvit.models.base import ClassifierSettings, Network, Output, Shape, fitting_patch, inputs_of, tokens_objection
-from bootvit.models.dropout import drop_path, dropout
-from bootvit.models.experts import Experts, imbalance
+from bootvit.models.attention import DotProductAttention, onto_patches, scores
+from bootvit.models.base import ClassifierSettings, FittedPatch, Network, Output, Shape, inputs_of, tokens_objection
+from bootvit.models.blocks import drop_path
+from bootvit.models.experts import BatchTotal, Experts, imbalance
 from bootvit.registry import register
 
 
@@ -18,7 +18,7 @@ class MlitSettings(ClassifierSettings):
     depth: int = Field(15, ge=1)
     width: int = Field(144, ge=1)
     heads: int = Field(8, ge=1)
-    patch: int = Field(3, ge=1)
+    patch: int = Field(FittedPatch(3), ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     drop_path: float = Field(0.0, ge=0, lt=1)
     group: int = Field(2, ge=1)
@@ -38,10 +38,6 @@ class MlitSettings(ClassifierSettings):
     def recipe_defaults(cls) -> dict[str, Any]:
         return {"data.image_size": 36}
 
-    @classmethod
-    def default_patch(cls, image_size: int) -> int:
-        return 3 if image_size == 36 else fitting_patch(image_size)
-
     def objection(self, image_size: int) -> str | None:
         if self.heads % self.group:
             return f"model.heads is {self.heads} and model.group is {self.group}. Make the heads a multiple of it."
@@ -59,6 +55,7 @@ class GroupedAttention(nn.Module):
         super().__init__()
         self.num_heads, self.group = heads, group
         self.qkv, self.proj = nn.Linear(width, width + 2 * width // group), nn.Linear(width, width)
+        self.attend = DotProductAttention()
 
     def project(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         heads = [self.num_heads, *[self.num_heads // self.group] * 2]
@@ -66,7 +63,7 @@ class GroupedAttention(nn.Module):
         return q, k, v
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.proj(attend(*self.project(x)).transpose(1, 2).flatten(2))
+        return self.proj(self.attend(*self.project(x)).transpose(1, 2).flatten(2))
 
 
 class Block(nn.Module):
@@ -77,13 +74,14 @@ class Block(nn.Module):
         self.drop_path = settings.drop_path * index / last
         self.norm1, self.attn = nn.LayerNorm(width), GroupedAttention(width, settings.heads, settings.group)
         self.norm2, self.experts = nn.LayerNorm(width), Experts(width, hidden, experts, settings.chosen)
+        self.dropout, self.total = nn.Dropout(settings.dropout), BatchTotal()
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The tokens, and the block's weighted balance loss."""
         x = x + drop_path(self.attn(self.norm1(x)), self.drop_path, self.training)
         mixed, usage = self.experts(self.norm2(x))
-        x = x + drop_path(dropout(mixed, self.settings.dropout, self.training), self.drop_path, self.training)
-        return x, self.settings.balance * imbalance(usage, self.settings.balance_power)
+        x = x + drop_path(self.dropout(mixed), self.drop_path, self.training)
+        return x, self.settings.balance * imbalance(self.total(usage), self.settings.balance_power)
 
 
 def run_blocks(blocks: nn.ModuleList, x: Tensor) -> tuple[list[Tensor], Tensor]:

@@ -24,6 +24,7 @@ from bootvit.registry import CLASSIFICATION
 from bootvit.tasks import TASKS
 from bootvit.tasks.classification import accuracies, class_counts
 from bootvit.training import hardware
+from bootvit.training.devices import prepare
 from bootvit.training.finished import Finished, load_run
 from bootvit.training.trained import Trained, classifier
 
@@ -53,7 +54,6 @@ def evaluate(
     The run's own data in a new place is known by its content, and gives the run's own split.
     `overrides` say how a classifier's data is laid out, or change the `data` and `task` keys of a plugin's task.
     """
-    hardware.keep_freed_memory()
     finished, changes = load_run(run, model), layer(parse_overrides(overrides), "command line: ")
     classifies = finished.recipe.task.name == CLASSIFICATION
     for key in changes.values:
@@ -90,7 +90,8 @@ def _any_task(finished: Finished, data: Any, changes: Layer) -> Evaluation:
     source, device = load_source(recipe.data, None if place else data), hardware.choose_device(TrainSettings())
     split, positions, notes = _scored(finished, source, data is None and recipe.data == finished.recipe.data)
     task = TASKS[recipe.task.name](recipe, source, device)
-    return Evaluation(split, len(positions), task.score(task.tally(finished.network.to(device), positions)), [], notes)
+    prepare(finished.network, device)
+    return Evaluation(split, len(positions), task.score(task.tally(finished.network, positions)), [], notes)
 
 
 def _new_place(run: str | Path, source: str) -> str:

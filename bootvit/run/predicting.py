@@ -44,7 +44,6 @@ def predict(
     for note in skipped_note(skipped):
         log.warning(note)
 
-    hardware.keep_freed_memory()
     predictions, errors, animations = list[Prediction](), list[tuple[str, Unreadable]](), list[str]()
 
     def pixels_of(position: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from bootvit.data.settings import DEIT_AUGMENTATION, SOURCES, ImageSettings
 from bootvit.data.sources import is_published
 from bootvit.methods import METHODS
 from bootvit.models.bridge import settings_for
-from bootvit.models.vit_settings import VIT_FAST
+from bootvit.models.vit import VIT_FAST
 
 PAPER: dict[str, Any] = {
     "train.preset": "paper",

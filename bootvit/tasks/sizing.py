@@ -11,7 +11,7 @@ from bootvit.data.settings import DataSettings, ImageSettings
 from bootvit.data.splits import count_images
 from bootvit.models.bridge import settings_for
 from bootvit.models.local_start import frequency_count
-from bootvit.models.vit_settings import VIT_FAST, VitSettings
+from bootvit.models.vit import VIT_FAST, VitSettings
 from bootvit.tasks.presets import FAST
 
 Loader = Callable[[DataSettings], Source]

@@ -37,7 +37,8 @@ def _open(key: str, link: str, task: Task, stages: Mapping[str, Folder]) -> Trai
     if isinstance(earlier, Finished) and served != CLASSIFICATION:
         earlier.network.to(task.device)
         return earlier
-    return (as_trained(earlier) if isinstance(earlier, Finished) else earlier).to(task.device)
+    trained = as_trained(earlier) if isinstance(earlier, Finished) else earlier
+    return trained.to(task.device, task.recipe.train.compile)
 
 
 def inherit(recipe: Recipe, method: Method, task: Task, stages: Mapping[str, Folder]) -> tuple[float, int]:

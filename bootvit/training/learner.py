@@ -2,24 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from bootvit.data.base import Source
 from bootvit.methods.base import Losses
-from bootvit.models.workers import whole_batch
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks.base import TASKS, Shard
 from bootvit.training import hardware
 from bootvit.training.average import Average
 from bootvit.training.cost import budget_steps, count_costs
+from bootvit.training.devices import prepare
 from bootvit.training.guides import guide_scores
 from bootvit.training.inherit import inherit
 from bootvit.training.muon import update_flops
@@ -38,7 +36,6 @@ class Learner:
         stages: Mapping[str, Folder] | None = None,
     ) -> None:
         """`stages` holds, by key, the finished run that an `arm:` link or an `auto` guide stands for."""
-        hardware.keep_freed_memory()
         self.recipe, self.group, self.fingerprint = recipe, group, source.fingerprint
         self.device = hardware.choose_device(recipe.train)
         self.precision = hardware.choose_precision(recipe.train, self.device)
@@ -46,9 +43,16 @@ class Learner:
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, task.describe(), model).to(self.device).train()
-        if (self.device.type, self.precision) == ("cpu", "bf16"):
-            hardware.guard_narrow_convolutions(self.method)
         self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
+        least_piece = len(task.positions["train"]) // task.steps_per_epoch // group.size // recipe.train.accumulate
+        prepare(
+            self.method,
+            self.device,
+            precision=self.precision,
+            group=group,
+            compiled=recipe.train.compile,
+            single_images=least_piece <= 1,
+        )
         self.guide_scores = guide_scores(recipe, stages or {})
 
         self.image_flops, self.sizes = count_costs(recipe, self.method, task, teacher_flops)
@@ -57,7 +61,6 @@ class Learner:
         self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)
         self.epochs = math.ceil(self.steps / task.steps_per_epoch)
         self.weights = list(self.method.parameters())
-        self.has_batch_norm = any(isinstance(layer, _BatchNorm) for layer in self.method.modules())
         self.optimisers = build_optimisers(recipe.optim, self.method)
         self.average = Average(distinct_state(self.method), recipe.optim.ema)
 
@@ -86,8 +89,7 @@ class Learner:
             hardware.seed_device(self.device, seed)
             terms = []
             for piece in pieces:
-                plain = self.group.size == 1 and (piece.size > 1 or not self.has_batch_norm)
-                with self.autocast(), nullcontext() if plain else whole_batch(self.group.total):
+                with self.autocast():
                     losses = self.method(piece.batch, progress)
                 weighted = torch.stack(list(losses.values())) * (piece.size / piece.global_size)
                 weighted.sum().backward()

@@ -20,6 +20,7 @@ from bootvit.registry import CLASSIFICATION
 from bootvit.results.folder import Folder
 from bootvit.results.record import find_run
 from bootvit.tasks.classification import classify
+from bootvit.training.devices import prepare
 from bootvit.training.finished import Finished, load_run
 from bootvit.training.weights import TRAINED_ON, read_tensors
 
@@ -38,8 +39,8 @@ class Trained:
     trained_on: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # of an export too
     decoding: Decoding = field(default_factory=Decoding)
 
-    def to(self, device: torch.device) -> "Trained":
-        self.network.to(device)
+    def to(self, device: torch.device, compiled: bool = False) -> "Trained":
+        prepare(self.network, device, compiled=compiled)
         self.preprocess.to(device)
         return self
 

@@ -6,25 +6,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plain
-from bootvit.models import dropout as masks
-from bootvit.models.attention import attend
+from bootvit.models.attention import DotProductAttention
 from bootvit.recipe.resolve import load_recipe
-from bootvit.training.hardware import guard_narrow_convolutions
+from bootvit.training.devices import cpu_dropout as masks
+from bootvit.training.devices import prepare
 from bootvit.training.weights import build_method
 
+CPU = torch.device("cpu")
 
-def both(settings):
+
+def both(settings, compiled=False):
     torch.manual_seed(0)
     recipe = load_recipe({"data.image_size": 16, "model": {"depth": 3, "width": 24, "heads": 3, "patch": 4}}, settings)
     method = build_method(recipe, {"classes": range(5)})
+    prepare(method, CPU, compiled=compiled)
     return recipe, method, dict(method.named_parameters()), (torch.randn(7, 3, 16, 16), torch.arange(7) % 5)
 
 
-@pytest.mark.parametrize("chunk", [2**22, 4000])
+@pytest.mark.parametrize(("chunk", "compiled"), [(2**22, False), (4000, False), (4000, True)])
 @pytest.mark.parametrize("settings", ["method.name=scratch", "method.name=joint", "method.beta=0", "method.alpha=0"])
-def test_losses_and_gradients_are_the_plain_ones(monkeypatch, settings, chunk):
-    monkeypatch.setattr("bootvit.models.chunks.CHUNK_VALUES", chunk)
-    recipe, method, weights, batch = both([settings, "model.dropout=0"])
+def test_losses_and_gradients_are_the_plain_ones(monkeypatch, settings, chunk, compiled):
+    monkeypatch.setattr("bootvit.training.devices.cpu.CHUNK_VALUES", chunk)
+    recipe, method, weights, batch = both([settings, "model.dropout=0"], compiled)
     losses = sum(method(batch, 0.0).values()), plain.objective(weights, recipe, *batch)
     ours, theirs = ([loss, *torch.autograd.grad(loss, list(weights.values()))] for loss in losses)
     torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=1e-4)
@@ -61,6 +64,7 @@ def test_attention_in_bf16_is_pytorchs(shared_heads):
     torch.manual_seed(0)
     q, (k, v) = torch.randn(2, 6, 5, 8), torch.randn(2, 2, shared_heads, 9, 8)
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+    prepare(attend := DotProductAttention(), CPU)
     torch.testing.assert_close(attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float(), expected, atol=0.03, rtol=0)
 
 
@@ -69,7 +73,7 @@ def test_a_map_narrower_than_the_stride_gets_its_true_gradient_in_bf16(side, ker
     torch.manual_seed(0)
     conv, x = torch.nn.Conv2d(48, 48, kernel, stride, kernel // 2), torch.randn(16, 48, side, side)
     (expected,) = torch.autograd.grad(conv(x).square().sum(), conv.weight)
-    guard_narrow_convolutions(conv)
+    prepare(conv, CPU, precision="bf16")
     with torch.autocast("cpu", torch.bfloat16):
         (found,) = torch.autograd.grad(conv(x).float().square().sum(), conv.weight)
     assert (found - expected).norm() < 0.02 * expected.norm()

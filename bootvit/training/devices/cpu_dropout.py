@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def keep_mask(shape: torch.Size, rate: float) -> Tensor:
@@ -34,19 +33,13 @@ class _Mask(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _masked(gradient, ctx.saved_tensors[0], ctx.scale), None, None
+        return _Mask.apply(gradient, ctx.saved_tensors[0], ctx.scale), None, None
 
 
-def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    if not (training and rate):
-        return x
-    if not x.is_cpu or torch.compiler.is_compiling():
-        return F.dropout(x, rate)
-    return _Mask.apply(x, keep_mask(x.shape, rate), 1 / (1 - rate))
+def dropout(x: Tensor, rate: float) -> Tensor:
+    return _Mask.apply(x, keep_mask(x.shape, rate), 1 / (1 - rate)) if rate else x
 
 
-def drop_path(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Stochastic depth: drops a whole image's branch."""
-    if not (training and rate):
-        return x
-    return x * F.dropout(x.new_ones(len(x), 1, 1), rate)
+class CpuDropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p) if self.training else input
