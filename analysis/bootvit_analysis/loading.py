@@ -30,7 +30,7 @@ def load(
     threshold: float | None = None,
     settings: Sequence[str] | None = None,
 ) -> Results:
-    """Reads output folders, Parquet or CSV tables, or data frames, as one set of results.
+    """Reads output folders, tables, data frames, or Optuna's studies and storages, as one set of results.
 
     `settings` names the columns that hold settings, in a table that bootvit did not write.
     """
@@ -44,8 +44,12 @@ def load(
     for source in read:
         source.trials = standardise(source, [settings] if isinstance(settings, str) else settings, metric)
     directions = {name: way for source in read for name, way in source.metadata.get("directions", {}).items()}
+    objectives = read[0].declared.objectives if read[0].declared else {}
+    if metric is None and len(objectives) > 1:
+        raise InputError(f"{read[0].name} has several objectives: {', '.join(objectives)}. Name one with --metric.")
+    metric = metric or next(iter(objectives), None)
     metric = choose_metric(pd.concat([source.trials for source in read]), metric, directions, read[0].name)
-    direction = direction or direction_of(metric, directions)
+    direction = direction or objectives.get(metric) or direction_of(metric, directions)
     for source in read:
         settle_outcomes(source, metric, direction)
 
@@ -109,7 +113,7 @@ def _title(source: Source) -> str:
 
 
 def _shared_space(sources: list[Source]) -> dict[str, Any]:
-    spaces = [source.metadata.get("space", {}) for source in sources]
+    spaces = [source.space for source in sources]
     shared = {key: entry for key, entry in spaces[0].items() if all(space.get(key) == entry for space in spaces)}
     return shared | {EARLIER + key: entry for key, entry in shared.items()}
 
@@ -120,7 +124,7 @@ def _factors(sources: list[Source], trials: pd.DataFrame, metric: str) -> list[s
     keys = [key for key in keys if key not in PLACEMENT]
     if not any(source.metadata for source in sources):
         return keys
-    declared = [key for source in sources for key in source.metadata.get("space", {})]
+    declared = [key for source in sources for key in source.space]
     studies = [number for number, source in enumerate(sources) if "design" in source.metadata]
 
     def varies(runs: pd.DataFrame, key: str, within: list[str]) -> bool:

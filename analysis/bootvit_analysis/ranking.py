@@ -1,5 +1,6 @@
 """The best settings, chosen on the validation split only."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -63,12 +64,13 @@ def leading_conditions(results: Results) -> list[dict[str, Any]]:
     return [where for _, own in by_source for where in reversed(list(own))]
 
 
-def winners(results: Results, arm: str | None = None) -> list[Setting]:
+def winners(results: Results, arm: str | None = None, where: Mapping[str, Any] | None = None) -> list[Setting]:
     """The best setting on each data set, at the largest fraction of it that has one."""
     found: dict[Any, Setting] = {}
-    for where in leading_conditions(results):
-        if where.get(SOURCE) not in found and (best := ranked(results, arm, where, 1)):
-            found[where.get(SOURCE)] = best[0]
+    for condition in leading_conditions(results):
+        within = condition | dict(where or {})
+        if within.get(SOURCE) not in found and (best := ranked(results, arm, within, 1)):
+            found[within.get(SOURCE)] = best[0]
     return list(found.values())
 
 

@@ -23,6 +23,7 @@ def standardise(source: Source, settings: Sequence[str] | None, metric: str | No
     trials = source.trials.copy()
     if not source.metadata:
         trials = name_settings(source, settings, metric).dropna(how="all")
+    if not source.metadata and not source.declared:
         keys = [name for name in trials if name.startswith("config.")]
         trials = trials.assign(**{name: _tidy(trials[name], source) for name in keys})
         trials = _without_parents(trials, keys, source)

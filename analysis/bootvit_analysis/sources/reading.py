@@ -1,4 +1,4 @@
-"""Opens one source of results: an output folder, a Parquet or CSV table, or a data frame."""
+"""Opens one source of results: an output folder, a Parquet or CSV table, a data frame, or Optuna's studies."""
 
 from pathlib import Path
 from typing import TypeAlias
@@ -12,17 +12,24 @@ from bootvit.results.folder import Folder
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import run_folder, stored_runs
 from bootvit.results.tables import EPOCHS, TRIALS, read_output, read_table
+from bootvit_analysis.sources import optuna_storage
+from bootvit_analysis.sources.optuna_studies import as_source
 from bootvit_analysis.sources.source import WRITTEN_NAN, Source
 from bootvit_analysis.sources.spreadsheet import read_csv
 
-Place: TypeAlias = str | Path | pd.DataFrame
+Place: TypeAlias = str | Path | pd.DataFrame | optuna_storage.StudyLike
 
 
 def read_source(place: Place) -> Source:
     if isinstance(place, pd.DataFrame):
         explained = {"status", "state", "summary"} & {str(name).lower() for name in place}
         return Source("table", place.reset_index(drop=True), blank_is_nan=not explained)
-    path, question, options = str(place).partition("?") if "://" in str(place) else (str(place), "", "")
+    if isinstance(place, optuna_storage.StudyLike):
+        return as_source([optuna_storage.from_object(place)], place.study_name)
+    place, study = str(place).removeprefix("sqlite:///"), ""
+    if "#" in place and not Path(place).exists() and Path(place.rpartition("#")[0]).is_file():
+        place, _, study = place.rpartition("#")
+    path, question, options = place.partition("?") if "://" in place else (place, "", "")
     parent, _, name = str(Folder.at(path)).rpartition("/")
     around = Folder.at((parent or "/") + question + options)
     if name == TRIALS or not Path(path).is_file():
@@ -32,6 +39,12 @@ def read_source(place: Place) -> Source:
     if Path(path).is_dir() or (content := around.read(name)) is None:
         raise InputError(f"{path} holds no results. Name a folder with a {TRIALS}, or a Parquet or CSV table.")
     where = f"{around}/{name}"
+    if content.startswith(optuna_storage.SQLITE_START):
+        if not around.on_disk:
+            raise InputError(f"{where}: SQLite reads only from a disk. Copy the file to one.")
+        return as_source(optuna_storage.from_sqlite(Path(where)), where, study)
+    if content.startswith(optuna_storage.JOURNAL_START):
+        return as_source(optuna_storage.from_journal(content, where), where, study)
     if not name.lower().endswith((".parquet", ".pq")):
         return Source(where, read_csv(content, where))
     table, metadata = read_table(content, where)

@@ -6,9 +6,18 @@ from typing import Any
 import pandas as pd
 
 from bootvit.results.inspection import Inspection
+from bootvit_analysis.sources.metrics import Direction
 
 # pandas holds an empty cell as NaN. This stands for a NaN that a file spells out, as a run that diverged leaves it.
 WRITTEN_NAN = float("-inf")
+
+
+@dataclass
+class Declared:
+    """What another tool's search says of itself."""
+
+    space: dict[str, dict[str, Any]]
+    objectives: dict[str, Direction | None]
 
 
 @dataclass
@@ -20,3 +29,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     inspection: Inspection | None = None
     blank_is_nan: bool = False  # of a data frame, which cannot tell the two apart
+    declared: Declared | None = None
+
+    @property
+    def space(self) -> dict[str, Any]:
+        return self.declared.space if self.declared else self.metadata.get("space", {})
