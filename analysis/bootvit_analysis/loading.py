@@ -64,6 +64,7 @@ def load(
     layout, space = Layout.model_validate(read[0].metadata.get("report", {})), _shared_space(read)
     factors = _factors(read, trials, metric)
     _name_chosen_nulls(trials, factors, space)
+    counted = set(trials["trial_id"])
     results = Results(
         name=" + ".join(dict.fromkeys(_title(source) for source in read)),
         trials=trials,
@@ -83,6 +84,9 @@ def load(
         inspection=read[0].inspection if len({source.name for source in read}) == 1 else None,
         stages=stages,
         moved_keys={arm: keys for source in read for arm, keys in source.metadata.get("moved_keys", {}).items()},
+        set_aside={run: why for source in read for run, why in source.set_aside.items() if run not in counted},
+        study=read[0].metadata if len({source.name for source in read}) == 1 else {},
+        folders=[source.folder for source in read],
     )
     trials["common"] = on_common_settings(results)
     return results

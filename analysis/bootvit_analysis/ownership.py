@@ -10,7 +10,8 @@ from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION
 
 MANIFEST = ".written.json"
-_OWN_NAME = re.compile(r"(tables|figures)/\w+\.\w+|report\.html|summary\.json")
+EDITABLE = ("best.yaml", "next.yaml")  # meant to be edited and run, so an edited one is kept under another name
+_OWN_NAME = re.compile(r"(tables|figures)/\w+\.\w+|report\.html|summary\.json|(best|next)\.yaml")
 
 
 def replace_report(folder: Folder, files: dict[str, bytes]) -> None:
@@ -18,11 +19,14 @@ def replace_report(folder: Folder, files: dict[str, bytes]) -> None:
     present = {name: _digest(content) for name in {*files, *written} if (content := folder.read(name)) is not None}
     wanted = {name: _digest(content) for name, content in files.items()}
     own = {name: digest for name, digest in present.items() if digest in [*written.get(name, []), wanted.get(name)]}
-    if foreign := sorted(files.keys() & present.keys() - own.keys()):
+    edited = {name for name in files.keys() & present.keys() - own.keys() if name in written and name in EDITABLE}
+    if foreign := sorted(files.keys() & present.keys() - own.keys() - edited):
         raise InputError(
             f"--out: the report would replace {', '.join(foreign[:5])} in {folder}, which bootvit did not write or "
             "which changed since. Move them, or name another folder."
         )
+    for name in edited:
+        folder.write(name.replace(".", f".edited-{present[name][:8]}."), folder.read(name) or b"")
     # Both versions are claimed first, so that a report that is cut short can still be replaced.
     _claim(folder, {name: [part[name] for part in (own, wanted) if name in part] for name in {*own, *wanted}})
     for name in own.keys() - files.keys():  # left behind, an old table would pass for a current one

@@ -39,23 +39,41 @@ def ranked(results: Results, arm: str | None, where: dict[str, Any], count: int)
     if (metric := results.ranking_metric) is None:
         return []
     tried = results.select(arm, where)
-    confirmed = not results.completed(tried[tried["stage"] == "confirm"], metric).empty
-    tried = tried[tried["stage"] == ("confirm" if confirmed else "search")]
-    setting = tried.groupby([results.setting_numbers(tried), "arm"]).ngroup()
-    runs = results.completed(tried, metric)
-    if runs.empty:
+    if results.completed(tried, metric).empty:
         return []
-    merit = _merit(results.sign * runs[metric], setting[runs.index], runs["seed"])
-    # A setting that diverged or was pruned on any seed is not one to recommend.
-    merit = merit.drop(setting[tried["status"].isin(["pruned", "diverged"])], errors="ignore")
-    most, found = setting[runs.index].value_counts().max(), []
-    for number in merit.sort_values(ascending=False, kind="stable").index[:count]:
-        own = runs[setting[runs.index] == number]
-        values = {key: value for key in results.factors if pd.notna(value := own[column(key)].iloc[0])}
-        score, every = results.score(own, metric), tried[setting == number]
+    tried = pd.concat([_deciding(results, own, metric) for _, own in tried.groupby("arm")])
+    setting = tried.groupby([results.setting_numbers(tried), "arm"]).ngroup()
+    runs, found = results.completed(tried, metric), []
+    most = setting[runs.index].value_counts().max()
+    for number in merits(results, tried, setting, metric).index[:count]:
+        own, every = runs[setting[runs.index] == number], tried[setting == number]
         run = own.loc[(results.sign * own.sort_values("trial_id")[metric]).idxmax()]
+        values = {key: value for key in results.factors if pd.notna(value := own[column(key)].iloc[0])}
+        score, confirmed = results.score(own, metric), run["stage"] == "confirm"
         found.append(Setting(run["arm"], values, where, own, every, score, confirmed, most - len(own), run["trial_id"]))
     return found
+
+
+def _deciding(results: Results, tried: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Of one arm: its reruns on fresh seeds, unless a later round found a better setting that was never rerun."""
+    search, reruns = (tried[tried["stage"] == stage] for stage in ("search", "confirm"))
+    if results.completed(reruns, metric).empty:
+        return search
+    setting = results.setting_numbers(tried)
+    merit = merits(results, search, setting[search.index], metric)
+    means = (results.sign * results.completed(search, metric)[metric]).groupby(setting).mean()[merit.index]
+    rerun = merit.index.isin(setting[reruns.index])
+    ahead = (merit > merit[rerun].max()) & (means > means[rerun].max())
+    return search if ahead.any() else reruns
+
+
+def merits(results: Results, tried: pd.DataFrame, setting: pd.Series, metric: str) -> pd.Series:
+    """By setting, the best first. One that diverged or was pruned on any seed is not one to recommend."""
+    if (runs := results.completed(tried, metric)).empty:
+        return pd.Series(dtype=float)
+    merit = _merit(results.sign * runs[metric], setting[runs.index], runs["seed"])
+    merit = merit.drop(setting[tried["status"].isin(["pruned", "diverged"])], errors="ignore")
+    return merit.sort_values(ascending=False, kind="stable")
 
 
 def leading_conditions(results: Results) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from bootvit.results.folder import Folder
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import Factor, is_number, show
@@ -45,6 +46,9 @@ class Results:
     metrics: list[str] = field(default_factory=list)  # the columns of all that the tasks declare
     stages: list[str] = field(default_factory=list)  # the arms that others build on
     moved_keys: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # by arm and factor
+    set_aside: dict[str, str] = field(default_factory=dict)  # by run, why a later round's space leaves it out
+    study: dict[str, Any] = field(default_factory=dict)  # the metadata, if the results are those of one study
+    folders: list[Folder | None] = field(default_factory=list)  # by the number in the column `source`
 
     def select(
         self, arm: str | None = None, where: Mapping[str, Any] | None = None, stage: str | None = None

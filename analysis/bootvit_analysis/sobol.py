@@ -14,10 +14,10 @@ from bootvit_analysis.effects.divergence import divergence_p
 from bootvit_analysis.effects.indices import Indices
 from bootvit_analysis.effects.opinions import Opinions
 from bootvit_analysis.effects.outliers import outlying
-from bootvit_analysis.effects.surrogate import Observations
+from bootvit_analysis.effects.surrogate import Observations, Posterior
 from bootvit_analysis.factors import Factor, show
 from bootvit_analysis.intervals import adjusted_means, seed_sd
-from bootvit_analysis.results import Results, column
+from bootvit_analysis.results import SOURCE, Results, column
 
 _ESTIMATES = [f"{name}{end}" for name in ("first", "total", "spread") for end in ("", "_low", "_high")]
 _BLANK = dict.fromkeys(_ESTIMATES, np.nan) | {"verdict": "unresolved", "more_runs": None, "reason": None}
@@ -32,20 +32,24 @@ class Sensitivity:
     outliers: pd.Index  # rows of the trials table that were set aside
     factors: list[Factor] = field(default_factory=list)  # those that the model holds
     interactions: pd.DataFrame = field(default_factory=pd.DataFrame)
-    effects: dict[str, pd.DataFrame] = field(default_factory=dict)  # position, effect, low, high
+    effects: dict[str, pd.DataFrame] = field(default_factory=dict)  # see `Indices.main_effect`
     fit: pd.DataFrame = field(default_factory=pd.DataFrame)  # observed and held_out, a row a setting
     r2: float | None = None  # of the held-out predictions
     r2_ceiling: float | None = None  # what a perfect model would reach, given the seed noise
     residual_sd: float | None = None
     r_hat: float | None = None  # the sampler's worst
     disputed: bool = False  # the three models disagree, so each estimate is the middle one of theirs
+    posterior: Posterior | None = field(default=None, repr=False)  # of the scores, over Basis(factors)
 
 
 def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] | None = None) -> Sensitivity:
-    """Of one arm, the first by default. `where` holds factors fixed, as in `{"data.fraction": 0.1}`."""
+    """Of one arm, the first by default. `where` holds factors fixed, as in `{"data.fraction": 0.1}`.
+
+    A data set is no factor: with several, the indices are of the variance within each.
+    """
     tried = _selected(results, arm or results.fitted_arms[0], where or {})
     factors = {key: results.factor(key, tried) for key in results.factors if key not in (where or {})}
-    runs, places, setting = _placed(results.completed(tried), factors, results.metric)
+    runs, places, setting = _placed(_levelled(results.completed(tried), results.metric), factors, results.metric)
     far = outlying(places.drop_duplicates().to_numpy(), setting.to_numpy(), runs[results.metric].to_numpy())
     # Unless a repeat of its setting came out as usual, an outlier may be all that shows of a real cliff.
     outliers, unexplained = runs.index[far], not setting[far].isin(setting[~far]).all()
@@ -58,20 +62,22 @@ def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] 
         reasons[key] = f"moves in step with {twin}, so their effects cannot be told apart"
         if twin < key and twin in modelled:
             modelled.remove(key)
+    if modelled == [SOURCE]:
+        modelled = []
     if cause := obstacle(scores, setting.nunique(), len(modelled)):
         reasons, modelled = {key: reason or cause for key, reason in reasons.items()}, []
 
-    rows = {key: _BLANK | {"reason": reason} for key, reason in reasons.items()}
+    rows = {key: _BLANK | {"reason": reason} for key, reason in reasons.items() if key != SOURCE}
     found = Sensitivity(pd.DataFrame(), len(runs), setting.nunique(), seed_sd(scores, setting), outliers)
     if modelled:
         found.factors = [factors[key] for key in modelled]
         seen = _observations(found.factors, distinct[modelled], scores, setting, runs["seed"])
         with threadpool_limits(1):  # faster on small matrices, and the same sums on any number of cores
-            indices = Indices(Opinions(Basis(found.factors), seen))
+            indices = Indices(Opinions(Basis(found.factors), seen, condition=SOURCE))
             _describe_fit(found, indices, seen)
             for number, key in enumerate(modelled):
-                if not reasons[key]:
-                    found.effects[key], row = indices.main_effect(number), indices.of_factor(number)
+                if key in rows and not reasons[key]:
+                    found.effects[key], row = indices.main_effect(number, results.sign), indices.of_factor(number)
                     rows[key] |= row | _verdict(row, results.threshold, len(runs))
                     rows[key] |= _qualified(rows[key], distinct[modelled], key, unexplained)
     for key in rows:
@@ -93,6 +99,14 @@ def _selected(results: Results, arm: str, where: dict[str, Any]) -> pd.DataFrame
         ran = "; ".join(f"{key} takes {', '.join(map(show, results.levels(key)[:20]))}" for key in where)
         raise InputError(f"where: no run of {arm} has {where}. Among all runs, {ran}.")
     return runs
+
+
+def _levelled(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """With each data set's scores moved to one median, so that the gap between them hides no outlier and no effect."""
+    if column(SOURCE) not in runs or runs[column(SOURCE)].nunique() < 2:
+        return runs
+    medians = runs[metric].groupby(runs[column(SOURCE)], dropna=False).transform("median")
+    return runs.assign(**{metric: runs[metric] - medians + medians.mean()})
 
 
 def _placed(
@@ -125,6 +139,7 @@ def _observations(
 
 def _describe_fit(found: Sensitivity, indices: Indices, seen: Observations) -> None:
     scores, ranks = indices.opinions.scores, indices.opinions.ranks
+    found.posterior = scores
     found.interactions, found.disputed = indices.interactions(), indices.opinions.disputed
     found.fit = pd.DataFrame({"observed": seen.means, "held_out": scores.held_out})
     found.residual_sd, found.r_hat = scores.noise_sd, max(scores.r_hat, ranks.r_hat)

@@ -30,13 +30,18 @@ class Indices:
         main, row = terms & (self.orders == 1), self._share_and_spread("total", terms)
         return self._share("first", main, row["spread_low"] > 0 and self.opinions.spread_interval(main)[0] > 0) | row
 
-    def main_effect(self, number: int) -> pd.DataFrame:
+    def main_effect(self, number: int, sign: int) -> pd.DataFrame:
+        """At each value of the factor: its effect, and how much worse that is than at the best value."""
         factor, terms = self.factors[number], self.involves[:, number] & (self.orders == 1)
-        is_curve = len(factor.support) > len(factor.degrees) + 1
+        is_curve = factor.bounds is not None and len(factor.support) > len(factor.degrees) + 1
         grid = np.linspace(0, 1, 60) if is_curve else factor.position(factor.support)
         functions = factor.basis(grid).T
         low, effect, high = self.opinions.interval(lambda drawn: drawn[:, terms] @ functions, narrow_if_smooth=True)
-        return pd.DataFrame({"position": grid, "low": low, "effect": effect, "high": high})
+        contrasts = sign * (functions[:, [np.argmax(sign * effect)]] - functions)
+        worse = self.opinions.interval(lambda drawn: drawn[:, terms] @ contrasts, narrow_if_smooth=True)
+        places = {"value": factor.value_at(grid) if is_curve else factor.support, "position": grid}
+        effects = {"low": low, "effect": effect, "high": high}
+        return pd.DataFrame(places | effects | dict(zip(["worse_low", "worse", "worse_high"], worse, strict=True)))
 
     def interactions(self) -> pd.DataFrame:
         """The strongest pairs first."""

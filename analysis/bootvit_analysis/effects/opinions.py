@@ -27,12 +27,15 @@ Statistic = Callable[[np.ndarray], np.ndarray]  # from draws × coefficients to 
 
 
 class Opinions:
-    def __init__(self, basis: Basis, seen: Observations) -> None:
+    def __init__(self, basis: Basis, seen: Observations, condition: str | None = None) -> None:
+        """`condition` names a factor whose own effect is fitted, but is no part of the variance to explain."""
         normal = normal_scores(seen.scores)
         self.basis, self.runs = basis, len(normal)
         self.scores, self.ranks = surrogate.fit(basis, seen), surrogate.fit(basis, replace(seen, scores=normal))
-        self._ranks_as_scores = _as_scores(basis, self.ranks, normal, seen.scores)  # chains × draws × coefficients
-        self._trees = _trees(basis, seen)  # 1 × coefficients
+        counted = basis.involves[:, [factor.name != condition for factor in basis.factors]].any(1)
+        self._draws = counted * self.scores.draws[..., :-1]  # chains × draws × coefficients
+        self._ranks_as_scores = counted * _as_scores(basis, self.ranks, normal, seen.scores)  # likewise
+        self._trees = counted * _trees(basis, seen)  # 1 × coefficients
 
         scores, ranks, trees = self._each(share(basis.involves))
         middle = np.median([scores[1], ranks[1], trees], axis=0)
@@ -44,7 +47,7 @@ class Opinions:
 
     def _each(self, statistic: Statistic) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The two smooth models' quantiles, and the trees' one value."""
-        scores = _quantiles(statistic, self.scores.draws[..., :-1], self.scores.r_hat)
+        scores = _quantiles(statistic, self._draws, self.scores.r_hat)
         return scores, _quantiles(statistic, self._ranks_as_scores, self.ranks.r_hat), statistic(self._trees)[0]
 
     def interval(self, statistic: Statistic, narrow_if_smooth: bool = False) -> np.ndarray:

@@ -48,19 +48,27 @@ def read_source(place: Place) -> Source:
     if not name.lower().endswith((".parquet", ".pq")):
         return Source(where, read_csv(content, where))
     table, metadata = read_table(content, where)
-    return Source(where, _frame(table), metadata=metadata)
+    return _without_set_aside(Source(where, _frame(table), metadata=metadata))
 
 
 def _read_output(folder: Folder) -> Source | None:
     if (output := read_output(folder, (TRIALS, EPOCHS))) is None:
         return None
     tables, metadata = output
-    source = Source(f"{folder}/{TRIALS}", _frame(tables[TRIALS]), metadata=metadata)
+    source = Source(f"{folder}/{TRIALS}", _frame(tables[TRIALS]), metadata=metadata, folder=folder)
     if epochs := tables.get(EPOCHS):
         source.epochs = epochs.to_pandas(categories=["trial_id"] if "trial_id" in epochs.column_names else None)
     if metadata and "design" not in metadata:  # the output of `bootvit train`: its latest run is shown closely
         found = filter(None, (Inspection.load(run_folder(folder, run)) for run in stored_runs(folder)))
         source.inspection = max(found, key=lambda inspection: inspection.created, default=None)
+    return _without_set_aside(source)
+
+
+def _without_set_aside(source: Source) -> Source:
+    """An earlier round's runs stay in the tables, though they may lie outside the study's present space."""
+    source.set_aside = source.metadata.get("set_aside", {})
+    if source.set_aside:
+        source.trials = source.trials[~source.trials["trial_id"].isin(list(source.set_aside))]
     return source
 
 

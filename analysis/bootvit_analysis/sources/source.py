@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bootvit.results.folder import Folder
 from bootvit.results.inspection import Inspection
 from bootvit_analysis.sources.metrics import Direction
 
@@ -29,6 +30,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     inspection: Inspection | None = None
     blank_is_nan: bool = False  # of a data frame, which cannot tell the two apart
+    set_aside: dict[str, str] = field(default_factory=dict)  # by run, why the study's present space leaves it out
+    folder: Folder | None = None  # of an output
     declared: Declared | None = None
 
     @property
