@@ -1,6 +1,7 @@
 """The commands. Each imports its work late, so that `--help` stays quick."""
 
 import csv
+import io
 import logging
 import re
 import sys
@@ -175,6 +176,10 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    # On Windows a redirected output has a legacy code page, with no α and few class names.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     log = logging.getLogger("bootvit")
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)

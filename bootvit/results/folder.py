@@ -26,7 +26,7 @@ class Folder:
     @classmethod
     def at(cls, place: str | Path) -> "Folder":
         if "://" not in str(place):
-            return cls(str(Path(place).expanduser().absolute()))
+            return cls(Path(place).expanduser().absolute().as_posix())
         check_bucket(str(place))
         return cls(str(place))
 

@@ -97,7 +97,7 @@ def track(
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder) as partial:
-            Path(partial, TRACKS).write_text(_table(tracked))
+            Path(partial, TRACKS).write_text(_table(tracked), "utf-8", newline="")
             write_overlay(path, Path(partial, OVERLAY), shares, visible)
             for name in (TRACKS, OVERLAY):
                 Path(partial, name).replace(folder / name)

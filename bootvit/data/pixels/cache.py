@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import threading
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -35,7 +36,14 @@ def _reader(names: Sequence[str], pack: BinaryIO, starts: Sequence[int]) -> Call
     """Images that are not files lie end to end in `pack`."""
     if len(starts) == 1:
         return names.__getitem__
-    return lambda at: os.pread(pack.fileno(), starts[at + 1] - starts[at], starts[at])
+    turn = threading.Lock()  # the decoding threads share the file's position
+
+    def read(at: int) -> bytes:
+        with turn:
+            pack.seek(starts[at])
+            return pack.read(starts[at + 1] - starts[at])
+
+    return read
 
 
 def _write(origin: Origin, request: Request, entry: Path) -> None:
@@ -49,7 +57,7 @@ def _write(origin: Origin, request: Request, entry: Path) -> None:
     np.savez(entry / "arrays.npz", allow_pickle=False, starts=starts, **arrays)
     (entry / "facts.json").write_text(json.dumps(facts))
     for path in entry.iterdir():
-        with path.open("rb") as file:
+        with path.open("r+b") as file:  # Windows syncs only a file that is open for writing
             os.fsync(file.fileno())
 
 

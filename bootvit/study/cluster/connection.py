@@ -69,7 +69,7 @@ def _join(address: str) -> None:
 def _private_ray() -> Iterator[str]:
     loopback = socket.if_nameindex()[0][1]
     # A socket's path holds about 100 characters, which leaves no room for a long TMPDIR.
-    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory("", "bv", parent, ignore_cleanup_errors=True))
         private = {
@@ -90,8 +90,9 @@ def _private_ray() -> Iterator[str]:
         # Ray probes the clouds' metadata addresses unless it finds this file in its home folder.
         # Workers get the real home back, for the data cache and for a bucket's credentials.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        real_home = {"env_vars": {"HOME": str(Path.home())}}
-        with environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
+        home = "HOME" if os.name == "posix" else "USERPROFILE"
+        real_home = {"env_vars": {home: str(Path.home())}}
+        with environment({home: folder, "PYTHONUSERBASE": site.getuserbase()}):
             ray.init(
                 address="local",
                 include_dashboard=False,
