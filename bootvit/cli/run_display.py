@@ -22,10 +22,17 @@ def figure(score: float) -> str:
     return f"{score:.3g}" if 0 < abs(score) < 1 else f"{score:.2f}"
 
 
+def _device(record: Record) -> str:
+    """Such as `2 × cuda (NVIDIA H100), bf16`."""
+    workers = f"{record.world_size} × " if record.world_size != 1 else ""
+    name = f" ({printable(record.environment['hardware'])})" if "hardware" in record.environment else ""
+    return f"{workers}{record.device}{name}, {record.precision}"
+
+
 def _state(record: Record) -> str:
     score = record.latest(record.objective)
     stage = "guide, " if record.arm == GUIDE_ARM else ""
-    return f"{stage}step {record.step}/{record.steps}" + (
+    return f"{stage}step {record.step}/{record.steps} on {record.device}" + (
         "" if score is None else f", {record.objective} {figure(score)}"
     )
 
@@ -63,6 +70,8 @@ def print_run(record: Record, out: str) -> None:
     if os.environ.get("RANK", "0") != "0":
         return
     print(f"Run {record.trial_id} {record.status} after {record.step} steps, {duration(record.seconds)}.")
+    if record.device:  # none if it never began
+        print(f"Device: {_device(record)}.")
     if record.error:
         advice = "" if record.steps is None else " Try a lower optim.lr, or set optim.clip."  # None if it never began
         print(f"{record.error}.{advice}")

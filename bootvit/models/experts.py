@@ -1,12 +1,20 @@
 """mLiT's mixture of SwiGLU experts, which share all but their first weight."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-class BatchTotal(nn.Identity):
-    """Marks a sum over the batch. Where workers share the batch, the trainer adds theirs in."""
+class BatchTotal(nn.Module):
+    """Passes on a sum over the batch. Where workers share the batch, the trainer has it add theirs in."""
+
+    over_workers: Callable[[Tensor], Tensor] | None = None
+
+    def forward(self, own: Tensor) -> Tensor:
+        # In evaluation, workers may have unequal numbers of batches, and one would wait for ever.
+        return self.over_workers(own) if self.over_workers is not None and self.training else own
 
 
 def gate(clean: Tensor, spread: Tensor, noisy: Tensor, chosen: int) -> tuple[Tensor, Tensor]:

@@ -67,8 +67,8 @@ class TrainSettings(Settings):
     """`auto` is bf16 where the hardware has it."""
     workers: int = Field(1, ge=1)
     """Processes that share each batch."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` is a GPU where there is one."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` is a GPU where there is one; `mps` is a Mac's."""
     validations: int = Field(20, ge=1)
     """Evaluations on the validation split, spread evenly, at most one an epoch."""
     tests: int = Field(1, ge=0)

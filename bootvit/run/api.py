@@ -10,7 +10,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import torch
 import torch.distributed as dist
 from torch import nn
 
@@ -34,7 +33,7 @@ from bootvit.run.inspecting import inspect_run
 from bootvit.tasks.base import check_data
 from bootvit.training.board import check_board
 from bootvit.training.finished import load_run
-from bootvit.training.hardware import choose_device
+from bootvit.training.hardware import choose_device, device_type, take_own_gpu
 from bootvit.training.loop import new_record
 from bootvit.training.process_group import ProcessGroup
 from bootvit.training.trained import as_trained, link_content
@@ -135,14 +134,15 @@ def _process_group(recipe: Recipe) -> Iterator[ProcessGroup]:
             f"train.workers is {wanted}, but {launched} started. Use `bootvit study`, "
             f"or `torchrun --standalone --nproc-per-node {wanted} -m bootvit train ...`."
         )
-    on_gpu = choose_device(recipe.train).type == "cuda"
+    on_gpu = device_type(recipe.train) == "cuda"
+    if on_gpu and launched > 1 and not dist.is_initialized():
+        take_own_gpu(int(os.environ["LOCAL_RANK"]))
+    choose_device(recipe.train)  # stops before any output is written, if that device cannot be used
     if launched == 1:
         yield ProcessGroup()
     elif dist.is_initialized():
         yield ProcessGroup.current()
     else:
-        if on_gpu:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         # The optimiser imports this. Imported later, it would hold on to the group, whose threads can abort the exit.
         import_module("torch._dynamo")
         dist.init_process_group("nccl" if on_gpu else "gloo")

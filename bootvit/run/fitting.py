@@ -16,7 +16,7 @@ from bootvit.results.record import GUIDE_ARM, Record, describe_error, load_recor
 from bootvit.results.tables import Tables
 from bootvit.text import duration
 from bootvit.training.guides import guides_folder
-from bootvit.training.hardware import choose_device
+from bootvit.training.hardware import choose_device, own_random_state
 from bootvit.training.interruption import interruption
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit, new_record
@@ -29,8 +29,7 @@ log = logging.getLogger("bootvit")
 @contextmanager
 def _isolated(recipe: Recipe) -> Iterator[None]:
     """From the caller's random state and `no_grad`."""
-    device = choose_device(recipe.train)
-    with torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad():
+    with own_random_state(choose_device(recipe.train)), torch.enable_grad():
         yield
 
 

@@ -50,7 +50,7 @@ def place(study: Study, recipe: Recipe, rendezvous: str | None) -> Placement:
     present, possible, gpus = present_nodes(), _possible_nodes(), study.settings.gpus
     if gpus is None:
         has_gpus = any(resources.get("GPU") and count for resources, count in present + possible)
-        gpus = float({"auto": has_gpus, "cpu": False, "cuda": True}[recipe.train.device])
+        gpus = float({"auto": has_gpus, "cpu": False, "mps": False, "cuda": True}[recipe.train.device])
     placement = Placement(recipe.train.workers, study.settings.cpus, gpus, rendezvous)
     if (most := max(slots(present, placement), slots(possible, placement))) < placement.workers:
         raise InputError(

@@ -1,9 +1,7 @@
 """Models are plain PyTorch. `prepare` fits one to the device that it runs on."""
 
-from functools import partial
-
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from bootvit.models.experts import BatchTotal
 from bootvit.training.devices import cpu
@@ -41,9 +39,4 @@ def prepare(
     if group.size > 1:
         for layer in module.modules():
             if isinstance(layer, BatchTotal):
-                layer.register_forward_hook(partial(_total_in_training, group))
-
-
-def _total_in_training(group: ProcessGroup, layer: nn.Module, inputs: object, own: Tensor) -> Tensor:
-    """In evaluation, workers may have unequal numbers of batches, and one would wait for ever."""
-    return group.total(own) if layer.training else own
+                layer.over_workers = group.total

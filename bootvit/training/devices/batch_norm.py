@@ -1,7 +1,7 @@
 """BatchNorm over a batch that workers share, or that holds a single value."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import Any
 
 import torch
@@ -56,16 +56,20 @@ class _WholeBatch(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _on_whole_batch(layer: nn.Module, total: Total, *args: Any, **kwargs: Any) -> Any:
-    with _WholeBatch(total):
-        return type(layer).forward(layer, *args, **kwargs)
+@cache
+def _over_whole_batch(kind: type[nn.Module]) -> type[nn.Module]:
+    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with _WholeBatch(self.total_over_workers):
+            return kind.forward(self, *args, **kwargs)
+
+    return type(f"WholeBatch{kind.__name__}", (kind,), {"forward": forward})
 
 
 def normalise_whole_batch(module: nn.Module, total: Total) -> None:
     """On any device: PyTorch's SyncBatchNorm refuses CPUs, and its BatchNorm a single value."""
-    for layer in module.modules():
-        if isinstance(layer, _BatchNorm):
-            layer.forward = partial(_on_whole_batch, layer, total)  # type: ignore[method-assign]
+    norms: list[Any] = [layer for layer in module.modules() if isinstance(layer, _BatchNorm)]
+    for layer in norms:
+        layer.__class__, layer.total_over_workers = _over_whole_batch(layer.__class__), total
 
 
 def use_sync_batch_norm(module: nn.Module, total: Total) -> None:
