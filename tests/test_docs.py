@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 
 from bootvit.cli.app import app
 from bootvit.study.checks import check_study
-from bootvit.study.contents import Contents
 from bootvit.study.spec.study import load_study
 from helpers import ROOT, blocks, noise, photos, write_images
 
@@ -38,7 +37,7 @@ def test_the_examples_run(tmp_path, monkeypatch, page):
 
 @pytest.mark.parametrize("page", ["docs/studies.md", "docs/methods.md"])
 def test_the_study_files_are_sound(page):
-    assert check_study(load_study(yaml.safe_load(blocks(page, "yaml")[0])), Contents())
+    assert check_study(load_study(yaml.safe_load(blocks(page, "yaml")[0])))
 
 
 def test_the_settings_reference_is_current():

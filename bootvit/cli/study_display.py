@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, get_args
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 
 from bootvit.cli.run_display import LOG_SECONDS, figure
 from bootvit.results import record
-from bootvit.results.status import Status
+from bootvit.results.listing import settings_text
+from bootvit.results.status import Row, Status, config_of
 from bootvit.text import duration
 
 if TYPE_CHECKING:
@@ -34,21 +34,55 @@ def _table(*headers: str) -> Table:
 
 def _headline(status: Status) -> str:
     counts = ", ".join(f"{count} {name}" for name, count in sorted(status.counts.items()))
-    return f"{status.ended} of {status.planned} runs ended" + (f": {counts}" if counts else "")
+    notes = [f"{status.ended} of {status.planned} runs ended" + (f": {counts}" if counts else "")]
+    if not status.planned:
+        notes = ["No run has started"]
+    if status.reused:
+        notes.append(f"{status.reused} taken from other outputs")
+    if status.set_aside:
+        notes.append(f"{status.set_aside} more set aside")
+    if status.guides:
+        step, steps = (sum(row[name] or 0 for row in status.guides) for name in ("step", "steps"))
+        guides = "a guide is" if len(status.guides) == 1 else f"{len(status.guides)} guides are"
+        notes.append(f"{guides} at step {step} of {steps}")
+    return "; ".join(notes)
+
+
+def _run_table(status: Status, title: str, heading: str, runs: list[tuple[Row, RenderableType]]) -> Table:
+    """Each run with a cell of its own under `heading`."""
+    columns = [
+        Column("run", no_wrap=True, min_width=16),
+        Column("arm", overflow="fold"),
+        Column("seed", justify="right"),
+    ]
+    columns += [Column("device"), Column(heading, justify="right", no_wrap=True)]
+    if status.differing:
+        columns.append(Column("settings", overflow="fold"))
+    table = Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", title_style="", pad_edge=False)
+    for row, cell in runs[:_RUNS_SHOWN]:
+        cells = [row["trial_id"], row["arm"], str(row["seed"]), row["device"], cell]
+        if status.differing:
+            cells.append(settings_text(config_of(row), status.differing))
+        table.add_row(*cells)
+    if len(runs) > _RUNS_SHOWN:
+        table.caption, table.caption_justify = f"and {len(runs) - _RUNS_SHOWN} more", "left"
+    return table
 
 
 def _view(status: Status, note: str = "") -> RenderableType:
     states = [state for state in get_args(record.Status) if status.counts[state]]
-    arms = _table("arm", *states, f"mean {status.metric or ''}")
+    metric = status.metric or ""
+    arms = _table("arm", *states, f"mean {metric}")
     for name, arm in status.arms.items():
         mean = figure(statistics.fmean(arm.scores)) if arm.scores else ""
         arms.add_row(name, *(str(arm.counts[state]) for state in states), mean)
-    runs = _table("run", "arm", "seed", "", "step")
-    for row in status.running[:_RUNS_SHOWN]:
-        bar = ProgressBar(row["steps"], row["step"], width=20)
-        runs.add_row(row["trial_id"], row["arm"], str(row["seed"]), bar, f"{row['step']}/{row['steps']}")
+    under_way = [*status.guides, *status.running]
+    running = _run_table(status, "Under way", "step", [(row, f"{row['step']}/{row['steps']}") for row in under_way])
+    best = _run_table(
+        status, "The best single runs so far", metric, [(row, figure(row[metric])) for row in status.best]
+    )
     errors = [f"{count} failed: {error}" for error, count in status.errors.most_common(3)]
-    return Group(_headline(status) + note, *(table for table in (arms, runs) if table.rows), *errors)
+    return Group(_headline(status) + note, *(table for table in (arms, running, best) if table.rows), *errors)
 
 
 @contextmanager
@@ -76,7 +110,7 @@ def study_progress() -> Iterator[Callable[[Status], None]]:
 
 
 def print_status(status: Status) -> None:
-    unfinished = status.ended < status.planned or status.counts["failed"]
+    unfinished = status.ended < status.planned or status.counts["failed"] or status.guides
     idle = ". No driver is at work: run the same command to go on." if unfinished else ""
     _console().print(_view(status, ". A driver is at work." if status.active else idle))
     if status.report:

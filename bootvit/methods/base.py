@@ -21,6 +21,10 @@ class MethodSettings(Settings):
     name: str = "joint"
     """The objective."""
 
+    def unused(self) -> set[str]:
+        """The keys that these values leave without any effect. Runs that differ only in them are one run."""
+        return set()
+
     def follows_budget(self) -> bool:
         """Whether `progress` is to count steps under a budget in steps or FLOPs. Otherwise it counts whole epochs."""
         return False

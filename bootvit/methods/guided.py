@@ -28,6 +28,14 @@ class TermSettings(MethodSettings):
     adaptation: Adaptation = "sequence"
     """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
 
+    def unused(self) -> set[str]:
+        keys = set()
+        if self.alpha == 0:
+            keys |= {"temperature"}
+        if self.beta == 0:
+            keys |= {"decay", "adaptation"}
+        return keys
+
 
 class GuidableSettings(GuideSettings, TermSettings):
     decay_by: Literal["epoch", "budget"] = "epoch"

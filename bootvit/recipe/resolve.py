@@ -23,7 +23,7 @@ from bootvit.settings import Settings
 from bootvit.tasks import TASKS, Classification
 from bootvit.tasks.sizing import LARGEST_IMAGE, Loader, extent_of, fast_sizes
 
-_BUDGETS = ("train.epochs", "train.steps", "train.flops")
+BUDGETS = ("train.epochs", "train.steps", "train.flops")
 # Arms may share these, whichever models they use. Any other key of another model asks for something that is not there.
 _SIZES = ("depth", "width", "heads", "patch", "dropout", "patch_init")
 
@@ -43,10 +43,10 @@ def load_recipe(
 
 def _one_budget(values: dict[str, Any], origin: str) -> dict[str, Any]:
     """A budget replaces the other kinds."""
-    budgets = [key for key in _BUDGETS if values.get(key) is not None]
+    budgets = [key for key in BUDGETS if values.get(key) is not None]
     if len(budgets) > 1:
         raise InputError(f"{origin}{budgets[0]} and {budgets[1]} are both set. Keep one.")
-    return (dict.fromkeys(_BUDGETS) if budgets else {}) | values
+    return (dict.fromkeys(BUDGETS) if budgets else {}) | values
 
 
 def _task_name(given: Mapping[str, Any], origins: Mapping[str, str]) -> str:
@@ -96,7 +96,7 @@ def stored_recipe(values: Mapping[str, Any], origin: str = "") -> Recipe:
 
 def _over(defaults: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """Of the budgets among the defaults, the one that came last counts."""
-    budgets = [key for key, value in defaults.items() if key in _BUDGETS and value is not None]
+    budgets = [key for key, value in defaults.items() if key in BUDGETS and value is not None]
     return _one_budget({key: value for key, value in defaults.items() if key not in budgets[:-1]}, "") | dict(values)
 
 

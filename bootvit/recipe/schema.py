@@ -1,21 +1,14 @@
 """A recipe, and the keys that every run has. Tasks, sources, models and methods declare their own."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import Field
 
-from bootvit.data.settings import READING_KEYS
-from bootvit.methods import METHODS
 from bootvit.methods.guidance import AUTO, GuideSettings
 from bootvit.models.bridge import TIMM
-from bootvit.plugins import code_digests
-from bootvit.results.record import PLACEMENT
 from bootvit.settings import Settings
-from bootvit.tasks import TASKS
 
 SECTIONS = ("data", "model", "method", "optim", "train", "task")
 GUIDE = "method.guide"
@@ -99,10 +92,6 @@ class Recipe:
     def sections(self) -> dict[str, Settings]:
         return {name: getattr(self, name) for name in SECTIONS}
 
-    def parts(self) -> tuple[type, ...]:
-        """The classes that do the work, any of which may be a plugin's."""
-        return TASKS[self.task.name], type(self.data), type(self.model), METHODS[self.method.name]
-
     def flat(self) -> dict[str, Any]:
         """The keys that this recipe uses, dotted."""
         return {f"{name}.{key}": value for name, section in self.sections().items() for key, value in section}
@@ -128,26 +117,3 @@ class Recipe:
     def decays_by_step(self) -> bool:
         """Whether a term of the loss fades at each step, and not at each epoch."""
         return self.train.epochs is None and self.method.follows_budget()
-
-    def essentials(self) -> dict[str, Any]:
-        """The keys that affect the result. Those at their default are left out, so that new keys rename no run."""
-        reading = (f"data.{key}" for key in ("source", *READING_KEYS))
-        # A preset acts only through the other keys.
-        places = PLACEMENT | {"train.preset", *reading, *self.links()}
-        if not self.decays_by_step():
-            places |= {"method.decay_by"}
-        return {
-            f"{name}.{key}": value
-            for name, section in self.sections().items()
-            for key, value in section
-            if f"{name}.{key}" not in places
-            and ((key == "name" and name != "task") or value != type(section).model_fields[key].default)
-        }
-
-    def run_id(self, data_fingerprint: str, contents: Mapping[str, str] | None = None) -> str:
-        """`contents` names what each link, or a model given in Python, holds."""
-        named = self.essentials() | code_digests(self.parts()) | dict(contents or {})
-        if self.is_guide:
-            named["role"] = "guide"
-        text = json.dumps([named, data_fingerprint], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,9 +1,10 @@
 """A run's own record: the truth from which both tables are built."""
 
 import json
+import math
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
+from bootvit.results.listing import differing_keys, settings_text, shown
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.json"
@@ -23,6 +25,8 @@ PLACEMENT = frozenset(
 # Runs are ranked and compared only within one value of each: a search would just pick the most or the easiest data.
 CONDITIONS = ("data.source", "data.fraction")
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
+_RUNS_LISTED, _KEYS_LISTED = 10, 6
+FINISHED = ("completed", "pruned", "diverged")  # a failed run is not: its cause may be gone by the next try
 
 
 def check_format(stored: Mapping[str, Any], where: object) -> None:
@@ -47,6 +51,9 @@ class Record(BaseModel):
     arm: str = "default"
     stage: Literal["search", "confirm"] = "search"  # confirm: a chosen setting, rerun on a fresh seed
     config: dict[str, Any]  # every recipe key; None where the run does not use it
+    recipe: dict[str, Any] | None = None  # only the keys that it has, as it was trained; None in older records
+    point: dict[str, Any] | None = None  # in a study, the factors' values that first resolved to it
+    parents: dict[str, str] = {}  # by key, the run that it builds on, or an export's digest
     data_fingerprint: str
     queued: float = Field(default_factory=time.time)
     status: Status = "running"
@@ -72,8 +79,7 @@ class Record(BaseModel):
 
     @property
     def finished(self) -> bool:
-        """A failed run is not: its cause may be gone by the next try."""
-        return self.status in ("completed", "pruned", "diverged")
+        return self.status in FINISHED
 
     @property
     def objective(self) -> str:
@@ -89,6 +95,11 @@ class Record(BaseModel):
 
 def run_folder(out: Folder, trial_id: str) -> Folder:
     return out / "runs" / trial_id
+
+
+def guides_folder(out: Folder) -> Folder:
+    """Holds what `method.guide=auto` trained. An output of its own, so that a guide is never taken for a result."""
+    return out / "guides"
 
 
 def load_record(out: Folder, trial_id: str) -> Record | None:
@@ -107,6 +118,26 @@ def stored_runs(out: Folder) -> list[str]:
     return [name for name in (out / "runs").names() if not name.startswith(".")]
 
 
+def stored_records(out: Folder) -> Iterator[Record]:
+    return filter(None, (load_record(out, trial_id) for trial_id in stored_runs(out)))
+
+
+def recipe_of(out: Folder, trial_id: str) -> dict[str, Any] | None:
+    """The dotted keys with which `bootvit train` gives the same run, on any machine that sees the same paths."""
+    if (record := load_record(out, trial_id)) is None:
+        return None
+    values = record.recipe or _older_recipe(record.config)
+    arms = {key: str(run_folder(out, run)) for key, run in record.parents.items() if load_record(out, run)}
+    return {key: value for key, value in values.items() if key not in PLACEMENT} | arms
+
+
+def _older_recipe(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A null there is an unused key. Only a null clip is a choice, since one method clips by default."""
+    own = {key: value for key, value in config.items() if key.count(".") == 1}
+    values = {key: value for key, value in own.items() if value is not None or key == "optim.clip"}
+    return {"method.decay_by": "epoch"} | values if "method.decay" in values else values
+
+
 def find_run(place: str | Path) -> tuple[Folder, Record]:
     """The one completed run in an output, or the run whose own folder this is."""
     out = Folder.at(place)
@@ -114,17 +145,36 @@ def find_run(place: str | Path) -> tuple[Folder, Record]:
     found = [(folder, record) for folder in folders if (record := read_record(folder))]
     if not found:
         raise InputError(f"{out} holds no run. Name the --out of `bootvit train`, or a folder in a study's runs/.")
-    completed = sorted((pair for pair in found if pair[1].status == "completed"), key=lambda pair: -pair[1].queued)
+    completed = [pair for pair in found if pair[1].status == "completed"]
     if not completed:
         raise InputError(f"{out} holds no completed run, only a {found[-1][1].status} one. Train it to its end first.")
     if len(completed) > 1:
-        configs = [record.config for _, record in completed]
-        differing = [key for key in configs[0] if any(other.get(key) != configs[0][key] for other in configs)][:4]
-        lines = [f"{at}  {' '.join(f'{key}={run.config.get(key)}' for key in differing)}" for at, run in completed[:10]]
-        raise InputError(
-            "\n  ".join([f"{out} holds {len(completed)} completed runs. Name one; the latest are:", *lines])
-        )
+        opening = f"{out} holds {len(completed)} completed runs. Name one, or take the best on validation with --best:"
+        raise InputError("\n  ".join([opening, *_listed(completed)]))
     return completed[0]
+
+
+def _listed(runs: list[tuple[Folder, Record]]) -> list[str]:
+    """The best first, within each data set and fraction, and otherwise the latest."""
+
+    def rank(record: Record) -> tuple[Any, ...]:
+        source, fraction = (record.config.get(key) for key in CONDITIONS)
+        sign = 1 if next(iter(record.directions.values()), "max") == "max" else -1
+        score = sign * record.scores[record.objective] if record.objective in record.scores else -math.inf
+        return str(source), -(fraction or 1), -score, -record.queued
+
+    configs = [record.config for _, record in runs]
+    # The factors first: the keys that follow them, or an arm's name, differ too.
+    keys = [*CONDITIONS, *(runs[0][1].point or {}), "method.name", "train.seed", *configs[0]]
+    differing = differing_keys(configs, (key for key in dict.fromkeys(keys) if key not in PLACEMENT))[:_KEYS_LISTED]
+    lines = []
+    for folder, record in sorted(runs, key=lambda pair: rank(pair[1]))[:_RUNS_LISTED]:
+        score = (
+            f"{record.objective} {shown(record.scores[record.objective])}" if record.objective in record.scores else ""
+        )
+        words = [str(folder), score, record.device, settings_text(record.config, differing)]
+        lines.append("  ".join(filter(None, words)))
+    return [*lines, f"and {len(runs) - len(lines)} more"] if len(runs) > len(lines) else lines
 
 
 def describe_error(error: BaseException) -> str:

@@ -14,7 +14,16 @@ import pyarrow.parquet as pq
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.lock import every, hold
-from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, check_format, load_record, read_json, stored_runs
+from bootvit.results.record import (
+    FINISHED,
+    FORMAT_VERSION,
+    STUDY_FILE,
+    Record,
+    check_format,
+    load_record,
+    read_json,
+    stored_runs,
+)
 
 TRIALS, EPOCHS = "trials.parquet", "epochs.parquet"
 METADATA_KEY = b"bootvit"
@@ -23,7 +32,7 @@ _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _TRIAL_COLUMNS = {
     **dict.fromkeys(["trial_id", "arm", "stage"], _TEXT),
     "seed": _WHOLE,
-    **dict.fromkeys(["status", "error"], _TEXT),
+    **dict.fromkeys(["status", "error", "set_aside"], _TEXT),
     **dict.fromkeys(["epochs", "step", "steps"], _WHOLE),
     "seconds": _REAL,
     "world_size": _WHOLE,
@@ -79,12 +88,21 @@ def _built(rows: list[dict[str, Any]], epochs: list[pa.Table], records: list[Rec
     }
 
 
+def _marked(trials: pa.Table, metadata: dict[str, Any]) -> pa.Table:
+    """Whether a run is set aside depends on the study as it now stands, so its record cannot say."""
+    reasons = metadata.get("set_aside", {})
+    column = pa.array([reasons.get(trial_id) for trial_id in trials["trial_id"].to_pylist()], _TEXT)
+    if "set_aside" not in trials.column_names:
+        return trials.append_column("set_aside", column)
+    return trials.set_column(trials.column_names.index("set_aside"), "set_aside", column)
+
+
 def _metadata(records: list[Record]) -> dict[str, Any]:
-    environments = {json.dumps(record.environment) for record in records if record.environment}
+    environments = {tuple(record.environment.items()) for record in records if record.environment}
     return {
         "format_version": FORMAT_VERSION,
         "directions": {name: way for record in records for name, way in record.directions.items()},
-        "environments": [json.loads(text) for text in sorted(environments)],
+        "environments": [dict(pairs) for pairs in sorted(environments)],
     }
 
 
@@ -97,20 +115,22 @@ def read_output(out: Folder, names: Sequence[str]) -> tuple[dict[str, pa.Table],
     tables, metadata = {name: table for name, (table, _) in read.items()}, read[TRIALS][1] if TRIALS in read else {}
     settled: set[str] = set()
     if metadata and "status" in tables[TRIALS].column_names:
-        finished = tables[TRIALS].filter(pc.field("status").isin(["completed", "pruned", "diverged"]))
+        finished = tables[TRIALS].filter(pc.field("status").isin(FINISHED))
         settled = set(finished["trial_id"].to_pylist())
     elif TRIALS in tables:  # another tool's table
         return tables, metadata
     records = [record for run in stored_runs(out) if run not in settled and (record := load_record(out, run))]
-    if not records:
-        return (tables, metadata) if metadata else None
-    newer = _built([*map(_trial_row, records)], [*map(_epoch_table, records)], records)
-    unchanged = ~pc.field("trial_id").isin([record.trial_id for record in records])
-    for name in names:
-        older = [tables[name].filter(unchanged)] if name in tables else []
-        tables[name] = pa.concat_tables([*older, newer[name]], promote_options="permissive")
-    known = {key: value for key, value in metadata.items() if value}
-    return tables, _metadata(records) | known | (read_json(out, STUDY_FILE) or {})
+    if not (records or metadata):
+        return None
+    if records:
+        newer = _built([*map(_trial_row, records)], [*map(_epoch_table, records)], records)
+        unchanged = ~pc.field("trial_id").isin([record.trial_id for record in records])
+        for name in names:
+            older = [tables[name].filter(unchanged)] if name in tables else []
+            tables[name] = pa.concat_tables([*older, newer[name]], promote_options="permissive")
+        metadata = _metadata(records) | {key: value for key, value in metadata.items() if value}
+    metadata |= read_json(out, STUDY_FILE) or {}
+    return tables | {TRIALS: _marked(tables[TRIALS], metadata)}, metadata
 
 
 class Tables:
@@ -140,20 +160,37 @@ class Tables:
         self._followed.discard(trial_id)
 
     def read(self, trial_id: str) -> Record | None:
+        record = load_record(self.out, trial_id)
+        return self.add(record) if record else self._finished(trial_id)
+
+    def add(self, record: Record) -> Record:
+        """Returns the record that stands. A finished run stays so: a shared disk may serve a stale file for a while."""
+        trial_id = record.trial_id
         with self._guard:
-            if (record := load_record(self.out, trial_id)) is None:
-                return None
+            if not record.finished and (finished := self._finished(trial_id)):
+                return finished
             if (row := _trial_row(record)) != self._rows.get(trial_id):
                 self._epochs[trial_id] = _epoch_table(record)
                 self._rows[trial_id], self._stale = row, True
-                self.records[trial_id] = record.model_copy(update={"history": record.history[-1:], "task": {}})
+            self.records[trial_id] = record.model_copy(update={"history": record.history[-1:], "task": {}})
             return record
+
+    def relabel(self, trial_id: str, labels: dict[str, Any]) -> None:
+        """Rewrites fields of a stored record."""
+        if record := load_record(self.out, trial_id):
+            record = record.model_copy(update=labels)
+            record.save(self.out)
+            self.add(record)
+
+    def _finished(self, trial_id: str) -> Record | None:
+        record = self.records.get(trial_id)
+        return record if record and record.finished else None
 
     def rows(self) -> list[dict[str, Any]]:
         return list(self._rows.values())
 
-    def objective(self) -> str | None:
-        return next((record.objective for record in list(self.records.values()) if record.directions), None)
+    def metadata(self) -> dict[str, Any]:
+        return _metadata(list(self.records.values())) | self._study
 
     def refresh(self) -> None:
         with self._writing:
@@ -177,7 +214,8 @@ class Tables:
 
     def _write(self, rows: list[Any], epochs: list[Any], records: list[Record]) -> None:
         metadata = _metadata(records) | self._study
-        for name, table in _built(rows, epochs, records).items():
+        tables = _built(rows, epochs, records)
+        for name, table in (tables | {TRIALS: _marked(tables[TRIALS], metadata)}).items():
             sink = pa.BufferOutputStream()
             pq.write_table(table.replace_schema_metadata({METADATA_KEY: json.dumps(metadata)}), sink)
             self.out.write(name, sink.getvalue().to_pybytes())

@@ -1,6 +1,5 @@
 """One run without Ray: `bootvit.train`."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -25,7 +24,7 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.inspection import INSPECTION
-from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder
+from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder, stored_records
 from bootvit.results.tables import open_output
 from bootvit.run.announcing import announce
 from bootvit.run.fitting import Fitting
@@ -34,10 +33,9 @@ from bootvit.tasks.base import check_data
 from bootvit.training.board import check_board
 from bootvit.training.finished import load_run
 from bootvit.training.hardware import choose_device, device_type, take_own_gpu
-from bootvit.training.loop import new_record
+from bootvit.training.identity import Contents
 from bootvit.training.process_group import ProcessGroup
-from bootvit.training.trained import as_trained, link_content
-from bootvit.training.weights import as_bytes
+from bootvit.training.trained import as_trained
 
 log = logging.getLogger("bootvit")
 
@@ -58,23 +56,23 @@ def train(
     `model` is a timm model, which holds the trained weights afterwards.
     `progress` is called with the record after each step, and first with the guide's, whose `arm` is `guide`.
     """
-    folder, load = Folder.at(out), partial(sources.load_source, datasets=data)
+    folder, contents = Folder.at(out), Contents(partial(sources.load_source, datasets=data))
 
     def look_at(settings: DataSettings) -> Source:
         sources.check_outside(settings, folder.root)
-        return load(settings)
+        return contents.load(settings)
 
     settings = load_recipe(recipe, overrides, _given(data, model), load=look_at)
     check_board(settings.train, folder)
     sources.check_outside(settings.data, folder.root)
-    contents = {key: link_content(key, link) for key, link in settings.links().items()}
+    contents.links(settings)  # checked before the data, which may be slow to open
     if model is not None:
         if settings.method.name == "agent":
             raise InputError("method.name is agent, which would leave the given model untrained. Use joint or scratch.")
-        weights = as_bytes({name: tensor.clone() for name, tensor in model.state_dict().items()}, {})
-        contents["model"] = hashlib.sha256(repr(model).encode() + weights).hexdigest()
-    source = load(settings.data)
-    record = new_record(settings, source.fingerprint, contents)
+        contents.use_model(model)
+    source = contents.source(settings)
+    contents.recognise(stored_records(folder))
+    record = contents.new_record(settings)
     with ExitStack() as stack:
         group = stack.enter_context(_process_group(settings))
         check_data(settings, source, group.size)
@@ -89,7 +87,7 @@ def train(
         if stored and stored.finished:
             record = stored
         else:
-            record = Fitting(source, group, progress).run(settings, model, record, folder)
+            record = Fitting(source, contents, group, progress).run(settings, model, record, folder)
         if record.status == "completed":
             own = run_folder(folder, record.trial_id)
             if group.leads and settings.train.report:

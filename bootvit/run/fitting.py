@@ -12,14 +12,22 @@ from torch import nn
 from bootvit.data.base import Source
 from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
-from bootvit.results.record import GUIDE_ARM, Record, describe_error, load_record, record_failure, run_folder
+from bootvit.results.record import (
+    GUIDE_ARM,
+    Record,
+    describe_error,
+    guides_folder,
+    load_record,
+    record_failure,
+    run_folder,
+)
 from bootvit.results.tables import Tables
 from bootvit.text import duration
-from bootvit.training.guides import guides_folder
 from bootvit.training.hardware import choose_device, own_random_state
+from bootvit.training.identity import Contents
 from bootvit.training.interruption import interruption
 from bootvit.training.learner import Learner
-from bootvit.training.loop import fit, new_record
+from bootvit.training.loop import fit
 from bootvit.training.process_group import ProcessGroup
 from bootvit.training.timing import measure
 
@@ -36,6 +44,7 @@ def _isolated(recipe: Recipe) -> Iterator[None]:
 @dataclass(frozen=True)
 class Fitting:
     source: Source
+    contents: Contents
     group: ProcessGroup
     progress: Callable[[Record], None] | None
 
@@ -46,7 +55,7 @@ class Fitting:
                     self._forecast(self._seconds_left(recipe, model, record, out))
                 return self._fit(recipe, model, record, out, {})
 
-            guides, guide_record = guides_folder(out), new_record(guide, self.source.fingerprint, {}, arm=GUIDE_ARM)
+            guides, guide_record = guides_folder(out), self.contents.new_record(guide, arm=GUIDE_ARM)
             # This also finds what is wrong with the ViT's settings before the guide has taken its time.
             seconds = self._seconds_left(recipe, model, record, out)
             self._forecast(seconds + self._seconds_left(guide, None, guide_record, guides))

@@ -5,9 +5,8 @@ import logging
 from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.recipe.schema import Recipe
-from bootvit.study.contents import Contents
 from bootvit.study.designs.fixed import Run, planned_runs
-from bootvit.study.spec.presentation import describe_report
+from bootvit.study.spec.presentation import checked_layout
 from bootvit.study.spec.study import Study
 from bootvit.tasks.base import check_data
 
@@ -16,10 +15,10 @@ def _held_out(recipe: Recipe) -> tuple[float, bool]:
     return recipe.data.val_fraction, recipe.data.val_as_test
 
 
-def check_study(study: Study, contents: Contents) -> list[Run]:
+def check_study(study: Study) -> list[Run]:
     """Returns the planned runs, repeats included."""
-    runs = list(planned_runs(study))
-    describe_report(study)
+    runs, contents = list(planned_runs(study)), study.contents
+    checked_layout(study)
     notes: dict[str, None] = {}
     ranks = (
         "design is tpe" if study.settings.design == "tpe" else study.settings.early_stopping and "early_stopping is on"

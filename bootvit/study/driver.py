@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from bootvit.study.designs.tpe import most_runs
 from bootvit.study.journal import write_journal
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import Queue
+from bootvit.study.reuse import OtherOutputs, Reuse
 from bootvit.study.spec.study import load_study
 from bootvit.training.board import check_board
 from bootvit_analysis import report
@@ -32,32 +34,36 @@ def run_study(
     overrides: Overrides = (),
     *,
     out: str | Path,
+    reuse: Reuse = (),
     address: str | None = None,
     progress: Callable[[Status], None] | None = None,
 ) -> Status:
     """Trains the study's runs that `out` still lacks, writes the report, and returns how the runs ended.
 
     `study` is a shipped study's name, a YAML file or a mapping. With no `address` it starts a private Ray.
+    `reuse` names other outputs, whose finished runs are copied rather than trained.
     `progress` is called about once a second, from another thread.
     """
     started, spec, folder = time.monotonic(), load_study(study, overrides), Folder.at(out)
     contents = spec.contents
     # A guide is no result, and trains only when a run needs it.
-    runs = [run for run in check_study(spec, contents) if not run.recipe.is_guide]
+    runs = [run for run in check_study(spec) if not run.recipe.is_guide]
     for recipe in {(run.recipe.data.source, run.recipe.train.tensorboard): run.recipe for run in runs}.values():
         check_outside(recipe.data, folder.root)
         check_board(recipe.train, folder)
     plugins = plugin_transfer.pack(spec, [run.recipe for run in runs])
     deadline = started + 3600 * (spec.settings.hours or float("inf"))
+    others = OtherOutputs(contents, reuse)
     with open_output(folder) as tables:
-        ledger = Ledger(spec, tables, contents)
+        ledger = Ledger(spec, tables, others)
         queue, tpe = Queue(ledger), spec.settings.design == "tpe"
         ids = [] if tpe else [contents.run_id(run.recipe) for run in runs]
         wanted = [queue.is_wanted(run, trial_id) for run, trial_id in zip(runs, ids, strict=False)]
-        ledger.planned = max(len({*ids, *tables.records}), sum(most_runs(spec, arm) for arm in spec.arms if tpe))
+        ledger.planned = max(len({*ids, *ledger.counted()}), sum(most_runs(spec, arm) for arm in spec.arms if tpe))
 
-        def status() -> Status:
-            return summarise(tables.rows(), ledger.planned, tables.objective(), active=True)
+        def status(active: bool = True) -> Status:
+            metadata = tables.metadata() | {"planned": ledger.planned, "set_aside": ledger.set_aside}
+            return replace(summarise(tables.rows(), ledger.guides.rows(), metadata, active), reused=len(ledger.reused))
 
         with ExitStack() as stack:
             ledger.save()
@@ -69,13 +75,13 @@ def run_study(
                 progress(status())
                 stack.enter_context(every(lambda: 1.0, lambda: progress(status())))
             if (tpe or any(wanted)) and train_runs(queue, runs, plugins, address, deadline):
-                ledger.planned = len(tables.records)
+                ledger.planned = len(ledger.counted())
             ledger.save()
 
-        result = summarise(tables.rows(), ledger.planned, tables.objective(), active=False)
-        if queue.fatal or (ledger.failed and not any(record.finished for record in tables.records.values())):
+        result = status(active=False)
+        if queue.fatal or (ledger.failed and not any(record.finished for record in ledger.counted().values())):
             cause = queue.fatal or f"Every run failed: {next(iter(ledger.failed.values()))}"
             raise StudyError(f"{cause}\nEach failed run has a failure.txt in {folder}/runs. Mend it and run again.")
-        if tables.records:
+        if ledger.counted():
             result.report = str(report(folder.root, out=folder / "report"))
         return result

@@ -18,6 +18,7 @@ from bootvit.study.designs.tpe import most_runs
 from bootvit.study.spec.influence import moved_keys
 from bootvit.study.spec.study import Study, load_study
 from bootvit.training.hardware import choose_device, environment
+from bootvit.training.identity import Places
 from bootvit.training.timing import Pace, measure
 
 MAX_SHAPES = 16
@@ -50,16 +51,10 @@ def _shape(recipe: Recipe) -> tuple[Any, ...]:
     return model, method, data, optim, recipe.train.batch_size, recipe.train.precision
 
 
-def _place_name(recipe: Recipe) -> str:
-    """Tells runs apart without their data, which may be out of reach."""
-    earlier = {key: _place_name(stage) for key, stage in recipe.earlier.items()}
-    return recipe.run_id(recipe.data.source, recipe.links() | earlier)
-
-
 def _distinct(study: Study) -> list[tuple[str, Recipe]]:
     runs: dict[str, tuple[str, Recipe]] = {}
     for run in planned_runs(study):
-        runs.setdefault(_place_name(run.recipe), (run.arm, run.recipe))
+        runs.setdefault(Places().run_id(run.recipe), (run.arm, run.recipe))
     return list(runs.values())
 
 
@@ -70,7 +65,7 @@ def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Pl
     paces: dict[tuple[Any, ...], Pace] = {}
     threads = torch.get_num_threads()
     try:
-        check_study(spec, contents)
+        check_study(spec)
         torch.set_num_threads(spec.settings.cpus)
         shapes = {_shape(recipe): recipe for _, recipe in runs}
         timed = list(shapes.items())[:: -(-len(shapes) // MAX_SHAPES)]

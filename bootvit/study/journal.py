@@ -64,7 +64,7 @@ def write_journal(ledger: Ledger) -> None:
     conditions = [key for key in CONDITIONS if key in space and ledger.study.settings.design == "tpe"]
     studies: dict[str, dict[tuple[Any, ...], list[Record]]] = defaultdict(lambda: defaultdict(list))
     directions = ["max"]
-    for record in sorted(ledger.tables.records.values(), key=lambda record: record.queued):
+    for record in ledger.counted().values():
         directions = list(record.directions.values()) or directions
         for arm in [record.arm, *ledger.other_arms.get(record.trial_id, [])] if record.stage == "search" else []:
             name = ", ".join([arm, *(f"{key}={record.config[key]}" for key in conditions)])

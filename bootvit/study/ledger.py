@@ -1,37 +1,52 @@
-"""What a study's output holds, and whether this command may add to it."""
+"""What a study's output holds: the runs that count, those that are set aside, and the study's own file."""
 
 import json
+import logging
+from collections import Counter
 from typing import Any
 
-from bootvit.errors import InputError
-from bootvit.plugins import code_digests
 from bootvit.recipe.schema import Recipe
-from bootvit.results.record import FORMAT_VERSION, PLACEMENT, STUDY_FILE, Record, read_json
-from bootvit.results.tables import EARLIER, Tables
-from bootvit.study.contents import Contents
+from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, guides_folder
+from bootvit.results.tables import Tables
+from bootvit.study.designs.fixed import Run
+from bootvit.study.reuse import OtherOutputs, copy_run
+from bootvit.study.rounds import sort_runs
+from bootvit.study.spec.definition import definition, limits
+from bootvit.study.spec.influence import inherited
 from bootvit.study.spec.presentation import describe_report
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import Point, Study
-from bootvit.training.guides import guides_folder
+from bootvit.training.identity import unused_keys
 
 
 class Ledger:
-    def __init__(self, study: Study, tables: Tables, contents: Contents) -> None:
-        self.study, self.tables, self.contents = study, tables, contents
+    def __init__(self, study: Study, tables: Tables, reuse: OtherOutputs | None = None) -> None:
+        self.study, self.tables, self.contents = study, tables, study.contents
         self.guides = Tables(guides_folder(tables.out))
         self.failed: dict[str, str] = {}  # in this command; earlier failures get another try
-        stored = read_json(tables.out, STUDY_FILE)
-        if tables.records:
-            self._check_extends(stored)
-        kept = stored if stored and tables.records else {}
+        self.reused: list[str] = []
+        self.planned = 0
+        self._reuse, self._report = reuse or OtherOutputs(study.contents), describe_report(study)
+
+        rounds = sort_runs(study, tables.out, tables.records)
+        self.stored, self.rounds, self.set_aside = rounds.stored, rounds.history, rounds.set_aside
         # TPE's proposals depend on the order in which results came in, so they alone cannot be worked out again.
-        self.proposals: dict[str, list[Point]] = kept.get("proposals", {})
+        self.proposals: dict[str, list[Point]] = rounds.stored.get("proposals", {})
         # A run that several arms resolve to trains once and has one row; these are its other arms.
-        self.other_arms: dict[str, list[str]] = kept.get("other_arms", {})
-        self.planned, self._report = 0, describe_report(study)
+        self.other_arms: dict[str, list[str]] = {}
+        self.points: dict[str, Point] = {}  # of the runs that count, in the current space
+        for trial_id, points in rounds.counted.items():
+            arm, *others = points
+            if others:
+                self.other_arms[trial_id] = others
+            self._count(trial_id, arm, points[arm])
+        if note := rounds.note():
+            logging.getLogger("bootvit").warning(note)
 
     def save(self) -> None:
         study = self.study
+        tried = Counter(arm for trial_id in self.counted() for arm in self.arms_of(trial_id))
+        arms = [arm for arm in study.declared_arms if arm in study.arms or (tried[arm] and arm not in study.stages())]
         described = {
             "name": study.name,
             "design": study.settings.design,
@@ -40,6 +55,10 @@ class Ledger:
             "stages": study.stages(),
             "other_arms": {trial_id: list(arms) for trial_id, arms in self.other_arms.items()},
             "planned": self.planned,
+            "rounds": self.rounds,
+            "set_aside": dict(self.set_aside),
+            "definition": definition(study, arms),
+            "limits": limits(study),
             **self._report,
         }
         content = {"format_version": FORMAT_VERSION, **described, "proposals": self.proposals}
@@ -57,48 +76,45 @@ class Ledger:
         record = self.record(trial_id)
         return record if record and (record.finished or trial_id in self.failed) else None
 
-    def _check_extends(self, stored: dict[str, Any] | None) -> None:
-        study = self.study
+    def counted(self) -> dict[str, Record]:
+        """The runs that lie in the current space, oldest first."""
+        records = sorted(self.tables.records.copy().values(), key=lambda record: record.queued)
+        return {record.trial_id: record for record in records if record.trial_id not in self.set_aside}
 
-        def refuse(cause: str) -> InputError:
-            return InputError(
-                f"{study.origin}{cause}, so its runs cannot be compared with those in {self.tables.out}. "
-                "Undo the change, or use another --out."
-            )
+    def arms_of(self, trial_id: str) -> list[str]:
+        return [self.tables.records[trial_id].arm, *self.other_arms.get(trial_id, [])]
 
-        if stored is None:
-            raise InputError(f"--out: {self.tables.out} holds runs of `bootvit train`. Give the study its own folder.")
-        if stored["design"] != study.settings.design:
-            raise refuse(f"design was {stored['design']} and is now {study.settings.design}")
-        space = describe(study.space)
-        for key in sorted(stored["space"].keys() | space.keys()):
-            old, new = stored["space"].get(key, {}), space.get(key, {})
-            # More values only fill a grid in; they would move every point of a sampled design.
-            listed = stored["design"] in ("grid", "sweep") and "choices" in old and "choices" in new
-            if old != new and not (listed and set(old["choices"]) <= set(new["choices"])):
-                raise refuse(f"space.{key} was {old or 'not a factor'} and is now {new or 'not a factor'}")
-        for record in self.tables.records.values():
-            if record.arm not in study.declared_arms:
-                raise refuse(f"arms.{record.arm} is gone")
-            if cause := self._difference(record):
-                raise refuse(cause)
+    def blank_record(self, run: Run) -> Record:
+        record = self.contents.new_record(run.recipe, arm=run.arm, stage=run.stage)
+        if not run.recipe.is_guide:
+            record.point = run.point
+            record.config |= inherited(self.study, run.arm, run.recipe)
+        return record
 
-    def _difference(self, record: Record) -> str | None:
-        """Why this study would not give a stored run the same name."""
-        config, space = record.config, self.study.space
-        point = {
-            key: value
-            for key, factor in space.items()
-            if (value := config.get(EARLIER + key, config.get(key))) is not None or None in factor.levels()
-        }
-        recipe = self.study.recipe(record.arm, point, config["train.seed"])
-        if self.contents.run_id(recipe) == record.trial_id:
-            return None
-        for key, value in recipe.flat().items():
-            if key not in PLACEMENT | {"data.source"} and config.get(key, value) != value:
-                return f"{key} was {config.get(key)} in arm {record.arm} and is now {value}"
-        if record.data_fingerprint == self.contents.source(recipe).fingerprint:
-            suspects = [f"what {key} names" for key in recipe.links()]
-            suspects += ["a plugin's code"] * bool(code_digests(recipe.parts()) or not suspects)
-            return f"{' or '.join(suspects)} in arm {record.arm} has changed"
-        return f"the content of data.source {recipe.data.source} has changed"
+    def take_over(self, run: Run, trial_id: str) -> None:
+        """For a run that the design asks for. It counts, and is copied if another output has finished it."""
+        if self.set_aside.pop(trial_id, None):
+            self._count(trial_id, run.arm, run.point)
+        if not run.recipe.is_guide:
+            self.points.setdefault(trial_id, run.point)
+        if not self.settled(trial_id) and (source := self._reuse.holder(trial_id, run.recipe)):
+            for earlier in run.earlier().values():
+                self.take_over(earlier, self.contents.run_id(earlier.recipe))
+            tables = self.tables_of(run.recipe)
+            copy_run(source, self.blank_record(run), tables.out)
+            tables.read(trial_id)
+            self.reused.append(trial_id)
+
+    def _count(self, trial_id: str, arm: str, point: Point) -> None:
+        """Brings a stored run's labels up to this round: its arm, its parents, and its value of each new factor."""
+        self.points[trial_id], record = point, self.tables.records[trial_id]
+        if arm == record.arm and not self.study.stages() and self.study.space.keys() <= record.config.keys():
+            return
+        recipe = self.study.recipe(arm, point, record.config["train.seed"])
+        used = {key: value for key, value in recipe.flat().items() if key not in unused_keys(recipe)}
+        factors = {key: used.get(key) for key in self.study.space if key not in record.config}
+        labels: dict[str, Any] = {"arm": arm, "config": record.config | factors | inherited(self.study, arm, recipe)}
+        if recipe.stages():
+            labels["parents"] = self.contents.parents(recipe)
+        if any(getattr(record, name) != value for name, value in labels.items()):
+            self.tables.relabel(trial_id, labels)

@@ -3,14 +3,13 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bootvit.results.record import Record, load_record, record_failure
 from bootvit.study.designs.fixed import Run
 from bootvit.study.designs.halving import Group, Rungs, group_of
 from bootvit.study.designs.schedule import study_runs
 from bootvit.study.ledger import Ledger
-from bootvit.study.spec.influence import inherited
-from bootvit.training.loop import new_record
 
 ATTEMPTS = 4  # of a run whose worker keeps dying at the same step
 FIRST_FEW = 4
@@ -21,7 +20,7 @@ class Queue:
         self.ledger, self.tables = ledger, ledger.tables
         self.rungs = Rungs()
         self.active: dict[str, Run] = {}
-        self.first_arm = {trial_id: record.arm for trial_id, record in self.tables.records.items()}
+        self.first_arm = {trial_id: record.arm for trial_id, record in ledger.counted().items()}
         self.fatal: str | None = None  # why the study cannot go on
         self._source: Iterator[Run | None] | None = None
         self._waiting: dict[str, list[str]] = {}  # runs, and the ones that they build on
@@ -31,7 +30,7 @@ class Queue:
         self._groups: dict[str, Group] = {}  # of the active runs that compete at the rungs
         self._stages = ledger.study.stages()  # others need these arms' weights
         if ledger.study.settings.early_stopping:
-            for trial_id in self.tables.records:
+            for trial_id in ledger.counted():
                 if (record := load_record(self.tables.out, trial_id)) and record.stage == "search":
                     self.rungs.add(group_of(record.arm, record.config), record)
 
@@ -47,6 +46,7 @@ class Queue:
 
     def is_wanted(self, run: Run, trial_id: str) -> bool:
         """False for a run that has trained already, in this arm or another."""
+        self.ledger.take_over(run, trial_id)
         if self.first_arm.setdefault(trial_id, run.arm) != run.arm:
             others = self.ledger.other_arms.setdefault(trial_id, [])
             if run.arm not in others:
@@ -90,12 +90,7 @@ class Queue:
             self._ready.append(trial_id)
 
     def blank_record(self, trial_id: str) -> Record:
-        run, contents = self.active[trial_id], self.ledger.contents
-        fingerprint, links = contents.source(run.recipe).fingerprint, contents.links(run.recipe)
-        record = new_record(run.recipe, fingerprint, links, arm=self.first_arm[trial_id], stage=run.stage)
-        if not run.recipe.is_guide:
-            record.config |= inherited(self.ledger.study, run.arm, run.recipe)
-        return record
+        return self.ledger.blank_record(replace(self.active[trial_id], arm=self.first_arm[trial_id]))
 
     def observe(self, live: Record) -> None:
         """Takes the scores of a run under way."""

@@ -16,6 +16,7 @@ from bootvit.methods import Method
 from bootvit.models.conv import SharedConv
 from bootvit.recipe.schema import Recipe, TrainSettings
 from bootvit.tasks import Task
+from bootvit.training.identity import parts
 
 
 class Costs(NamedTuple):
@@ -55,7 +56,7 @@ def count_costs(recipe: Recipe, method: Method, task: Task, teacher_flops: int) 
     example = task.example()
     shapes = [getattr(leaf, "shape", None) for leaf in tree_leaves(example)]
     key = (
-        recipe.parts(),
+        parts(recipe),
         recipe.task,
         recipe.model,
         *choices,

@@ -1,15 +1,10 @@
-"""Where an output keeps the guides that `method.guide=auto` trained, and what a run reports of its own."""
+"""What a run reports of the guide that `method.guide=auto` trained for it."""
 
 from collections.abc import Mapping
 
 from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import read_record
-
-
-def guides_folder(out: Folder) -> Folder:
-    """An output of its own, so that a guide is never taken for one of the results."""
-    return out / "guides"
 
 
 def guide_scores(recipe: Recipe, stages: Mapping[str, Folder]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
@@ -12,8 +12,6 @@ import torch
 from torch import Tensor
 
 from bootvit.methods.base import Losses
-from bootvit.recipe.keys import recipe_keys
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, run_folder
 from bootvit.training import hardware
@@ -27,11 +25,6 @@ VERSION = version("bootvit")
 RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
 # Sees the record after each step. "pause" saves a checkpoint and returns; "prune" ends the run for good.
 Watch = Callable[[Record], Literal["pause", "prune"] | None]
-
-
-def new_record(recipe: Recipe, fingerprint: str, contents: Mapping[str, str], **labels: Any) -> Record:
-    config = dict.fromkeys(recipe_keys(recipe.task.name)) | recipe.flat()
-    return Record(trial_id=recipe.run_id(fingerprint, contents), config=config, data_fingerprint=fingerprint, **labels)
 
 
 @dataclass

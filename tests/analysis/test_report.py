@@ -11,6 +11,7 @@ from scipy import stats
 
 import bootvit
 from bootvit.recipe.resolve import load_recipe
+from bootvit.training.identity import run_name
 from bootvit_analysis import analyse, load, report
 from bootvit_analysis.comparison import compare
 from bootvit_analysis.early import early_ranking
@@ -114,7 +115,7 @@ def test_runs_merge_and_the_best_recipe_is_the_same_run(tmp_path):
     results = load([tmp_path / "1e-5", tmp_path / "1e-2", tmp_path / "1e-2/trials.parquet"])
     assert (results.factors, results.counts(), len(results.epochs)) == (["optim.lr"], {"completed": 2}, 4)
     recipe = load_recipe(yaml.safe_load(recipe_yaml(ranked(results, None, {}, 1)[0])))
-    assert recipe.run_id(records[1].data_fingerprint) == records[1].trial_id
+    assert run_name(recipe, records[1].data_fingerprint) == records[1].trial_id
 
 
 @pytest.mark.parametrize("crossing", [False, True])

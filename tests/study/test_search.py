@@ -8,7 +8,6 @@ import pytest
 from bootvit import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.tables import open_output
-from bootvit.study.contents import Contents
 from bootvit.study.designs.halving import RUNGS, falls_short
 from bootvit.study.designs.tpe import most_runs
 from bootvit.study.ledger import Ledger
@@ -25,7 +24,7 @@ GRID = {"recipe": TINY, "space": {"method.beta": [1, 2, 3, 4, 5]}}
 def opened(study, out, *overrides):
     spec = load_study(study, overrides)
     with open_output(Folder.at(out)) as tables:
-        queue = Queue(ledger := Ledger(spec, tables, Contents()))
+        queue = Queue(ledger := Ledger(spec, tables))
         ledger.save()
         queue.feed_arms(spec.arms)
         yield queue
@@ -86,9 +85,7 @@ def test_arms_that_resolve_to_one_run_share_it(tmp_path):
     ("override", "cause"),
     [
         ("train.steps=11", "train.steps was 10 in arm default and is now 11"),
-        ("space.method.beta=[1, 7]", "space.method.beta was"),
-        ("space.method.alpha=[0, 1]", "space.method.alpha was not a factor"),
-        ("design=sweep", "design was grid"),
+        ("method.alpha=0", "method.alpha was 1.0 in arm default and is now 0.0"),
     ],
 )
 def test_a_change_that_would_mix_runs_is_refused(tmp_path, override, cause):

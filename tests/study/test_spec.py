@@ -9,18 +9,18 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 import bootvit
 from bootvit.study.checks import check_study
-from bootvit.study.contents import Contents
 from bootvit.study.designs.fixed import planned_runs, points
 from bootvit.study.spec.presentation import describe_report
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.study import load_study
+from bootvit.training.identity import run_name
 from helpers import TINY, cli, study_file
 
 BETA = {"low": 0.1, "high": 100, "log": True}
 
 
 def distinct(study, overrides=()):
-    runs = {run.recipe.run_id(""): run for run in planned_runs(load_study(study, overrides))}
+    runs = {run_name(run.recipe, ""): run for run in planned_runs(load_study(study, overrides))}
     return list(runs.values())
 
 
@@ -95,7 +95,7 @@ def test_a_sweep_moves_one_factor_at_a_time():
 )
 def test_errors_name_the_file_and_the_key(tmp_path, study, message):
     with pytest.raises(bootvit.InputError, match=f"study.yaml: .*{message}"):
-        check_study(load_study(study_file(tmp_path, **study)), Contents())
+        check_study(load_study(study_file(tmp_path, **study)))
 
 
 @pytest.mark.parametrize("name", shipped_studies())

@@ -15,6 +15,7 @@ from bootvit.recipe.resolve import load_recipe, stored_recipe
 from bootvit.tasks.presets import FAST as PRESET
 from bootvit.tasks.sizing import Extent, fast_sizes
 from bootvit.training.finished import load_run
+from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
 from bootvit.training.process_group import ProcessGroup
 from helpers import TINY, outcome, photos, trials, weights
@@ -41,7 +42,7 @@ def test_any_key_overrides_the_preset_which_is_no_part_of_a_runs_name():
     assert keys.items() <= recipe.flat().items()
     assert (recipe.train.flops, recipe.model.patch) == (None, 6)
     assert load_recipe(recipe.flat()) == recipe
-    assert load_recipe(recipe.flat(), "train.preset=paper").run_id("data") == recipe.run_id("data")
+    assert run_name(load_recipe(recipe.flat(), "train.preset=paper"), "data") == run_name(recipe, "data")
 
 
 @pytest.mark.parametrize("model", ["deit_ti_distilled", "vitx_ti", "mlit_xxs", "resnet50", "guide_cnn"])

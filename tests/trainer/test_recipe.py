@@ -2,6 +2,7 @@ import pytest
 
 from bootvit import InputError
 from bootvit.recipe.resolve import load_recipe, stored_recipe
+from bootvit.training.identity import run_name
 
 
 def test_the_defaults_are_the_papers():
@@ -28,13 +29,13 @@ def test_one_budget_replaces_the_other():
 
 def test_a_run_is_named_by_what_affects_its_result():
     def name(*overrides):
-        return load_recipe(None, overrides).run_id("data")
+        return run_name(load_recipe(None, overrides), "data")
 
     assert name() == name("method.beta=10", "model.depth=6", "train.workers=2", "train.validations=3")
     assert name("method.name=scratch") == name("method.name=scratch", "method.beta=3")
-    assert len({name(), name("train.seed=1"), name("method.beta=9"), load_recipe().run_id("other")}) == 4
+    assert len({name(), name("train.seed=1"), name("method.beta=9"), run_name(load_recipe(), "other")}) == 4
     # Stored results are found by this name: a change here orphans them all.
-    assert load_recipe({"data.source": "cifar10"}).run_id("data") == "02ba48acc22797aa"
+    assert run_name(load_recipe({"data.source": "cifar10"}), "data") == "02ba48acc22797aa"
 
 
 @pytest.mark.parametrize("name", ["scratch", "agent", "joint", "shared"])

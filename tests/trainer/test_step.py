@@ -10,6 +10,7 @@ from bootvit.data.sources import load_source
 from bootvit.extend import Blueprint, OneNetwork, ParameterGroups
 from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import OptimSettings
+from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
 from bootvit.training.optim import build_optimisers
 from bootvit.training.process_group import ProcessGroup
@@ -49,7 +50,7 @@ def test_under_a_budget_in_epochs_it_fades_at_each_epoch():
 )
 def test_only_runs_whose_fade_changes_have_another_name(words, renamed):
     now, before = (load_recipe(TINY, [*words.split(), *more]) for more in ([], ["method.decay_by=epoch"]))
-    assert (now.run_id("data") != before.run_id("data")) == renamed
+    assert (run_name(now, "data") != run_name(before, "data")) == renamed
 
 
 class Ladder(nn.Module):

@@ -23,6 +23,7 @@ from bootvit.registry import Registry
 from bootvit.results.folder import Folder
 from bootvit.study.spec.study import Study
 from bootvit.tasks import TASKS
+from bootvit.training import identity
 
 MAX_BYTES = 100 * 2**20
 _ARCHIVE = "plugins.zip"
@@ -41,7 +42,7 @@ class Parcel(NamedTuple):
 
 def pack(study: Study, recipes: Iterable[Recipe]) -> Parcel:
     registries: list[Registry[Any]] = [TASKS, METHODS, MODELS, SOURCES]
-    used = {part for recipe in recipes for part in recipe.parts()}
+    used = {part for recipe in recipes for part in identity.parts(recipe)}
     for registry in registries:  # a search may reach a name that no planned run has
         names = study.space[registry.key].levels() if registry.key in study.space else []
         used |= {registry[name] for name in names if name in registry}

@@ -12,6 +12,7 @@ from bootvit.study.cluster.ray_tune import work_through
 from bootvit.study.cluster.trial import MARKER_FILE, Placement
 from bootvit.study.designs.fixed import Run
 from bootvit.study.queue import Queue
+from bootvit.training.identity import parts
 from bootvit.training.interruption import interruption
 
 SCRATCH = ".scratch"
@@ -33,7 +34,7 @@ def train_runs(
         for arm, recipe in {run.arm: run.recipe for run in runs}.items():
             groups.setdefault(nodes.place(ledger.study, recipe, private), []).append(arm)
         if not private:
-            recipes = {(reading(run.recipe.data), run.recipe.parts()): run.recipe for run in runs}.values()
+            recipes = {(reading(run.recipe.data), parts(run.recipe)): run.recipe for run in runs}.values()
             samples = [(recipe.flat(), ledger.contents.source(recipe).fingerprint) for recipe in recipes]
             nodes.inspect_nodes(groups, scratch, shipment, samples)
 

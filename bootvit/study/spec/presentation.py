@@ -8,15 +8,14 @@ from pydantic import ValidationError
 from bootvit.errors import InputError, suggest
 from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, layer
-from bootvit.recipe.schema import Recipe
 from bootvit.study.designs.fixed import points
 from bootvit.study.spec.influence import moved_keys
 from bootvit.study.spec.study import Study
+from bootvit.training.identity import Places
 from bootvit_analysis.layout import Layout
 
 
-def describe_report(study: Study) -> dict[str, Any]:
-    """What the analysis needs of the study file, for the tables' metadata."""
+def checked_layout(study: Study) -> Layout:
     origin = f"{study.origin}report"
     try:
         layout = Layout.model_validate(study.report)
@@ -33,6 +32,12 @@ def describe_report(study: Study) -> dict[str, Any]:
     for key in keys:
         if isinstance(key, str) and key not in recipe_keys():
             raise InputError(f"{origin} divides by {key}, which is not a setting. {suggest(key, recipe_keys())}")
+    return layout
+
+
+def describe_report(study: Study) -> dict[str, Any]:
+    """What the analysis needs of the study file, for the tables' metadata."""
+    layout = checked_layout(study)
     return {
         "report": layout.model_dump(exclude_defaults=True),
         "follows_paper": _follows_paper(study, layout),
@@ -46,10 +51,7 @@ def _follows_paper(study: Study, layout: Layout) -> bool:
     paper = replace(
         study, base=layer(layout.paper_recipe, f"{study.origin}report.paper_recipe."), overrides=Layer("", {})
     )
-
-    def identity(recipe: Recipe) -> str:
-        return recipe.run_id(recipe.data.source)
-
+    identity = Places().run_id
     # The command line may have fixed the data set to one of the paper's own.
     fixed = {key: study.overrides.values[key] for key in study.fixed_factors}
     return all(

@@ -15,9 +15,9 @@ from bootvit.recipe.resolve import resolve
 from bootvit.recipe.schema import ARM, Recipe
 from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
-from bootvit.study.contents import Contents
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.space import Range, Space, parse_space
+from bootvit.training.identity import Contents
 
 MAX_RUNS = 100_000
 MAX_SEEDS = 1000  # also where the fresh seeds of a confirmation start
@@ -25,6 +25,8 @@ Point = dict[str, Any]
 
 
 class StudySettings(Settings):
+    name: str | None = Field(None, min_length=1)
+    """The report's title; null for the file's name."""
     design: Literal["grid", "sweep", "sobol", "tpe"] = "grid"
     """How settings are chosen. Left out, it is `sobol` if any factor is a range."""
     trials: int = Field(32, ge=1)
@@ -66,11 +68,15 @@ class Study:
     try_first: list[Point]
     contents: Contents = field(default_factory=Contents, compare=False)  # so that each source is looked at once
 
-    def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
-        """Later wins: recipe, space, arm, command line. An `arm:` link is that arm at the same point and seed."""
+    def own_recipe(self, arm: str, point: Point, seed: int | None, *last: Layer) -> Recipe:
+        """Later wins: recipe, space, arm, command line. The arms that it builds on are left unresolved."""
         layers = [self.base, Layer(f"{self.origin}space.", point), self.declared_arms[arm], self.overrides]
         seeds = Layer(f"{self.origin}seeds: ", {} if seed is None else {"train.seed": seed})
-        recipe = resolve(*layers, seeds, load=self.contents.load)
+        return resolve(*layers, seeds, *last, load=self.contents.load)
+
+    def recipe(self, arm: str, point: Point, seed: int | None = None, waiting: tuple[str, ...] = ()) -> Recipe:
+        """An `arm:` link is that arm at the same point and seed."""
+        recipe = self.own_recipe(arm, point, seed)
         earlier = dict(recipe.earlier)
         for key, name in recipe.stages().items():
             where = f"{self.origin}{key} is {ARM}{name} in arm {arm}"
@@ -91,9 +97,13 @@ class Study:
         ]
         return [arm for arm in self.declared_arms if ARM + arm in values]
 
+    def given(self, key: str, arm: str) -> Any:
+        """An arm's value of a key, the space aside."""
+        values = {**self.base.values, **self.declared_arms[arm].values, **self.overrides.values}
+        return typed(key, values.get(key, recipe_keys()[key].default), self.origin)
+
     def seeds(self, arm: str, fresh: bool = False) -> range:
-        given = {**self.base.values, **self.declared_arms[arm].values, **self.overrides.values}
-        first = typed("train.seed", given.get("train.seed", 0), self.origin) + fresh * MAX_SEEDS
+        first = self.given("train.seed", arm) + (MAX_SEEDS if fresh else 0)
         return range(first, first + self.settings.seeds)
 
 
@@ -131,6 +141,15 @@ def _try_first(entries: Any, space: Space, fixed: Space, where: str) -> list[Poi
     return points
 
 
+def _chosen_arms(value: Any, arms: Mapping[str, Layer], where: str, study: str) -> list[str]:
+    names = value if value and isinstance(value, list | tuple) else str(value).split(",")
+    chosen = list(dict.fromkeys(map(str, names)))
+    for arm in chosen:
+        if arm not in arms:
+            raise InputError(f"{where} names {arm}, which {study} lacks. {suggest(arm, arms)}")
+    return chosen
+
+
 def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Study:
     name, origin, content = _read(source)
     base = layer(_mapping(content.pop("recipe", None), f"{origin}recipe"), f"{origin}recipe.")
@@ -140,6 +159,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
         for arm, values in (_mapping(content.pop("arms", None), f"{origin}arms") or {"default": {}}).items()
     }
     report = _mapping(content.pop("report", None), f"{origin}report")
+    only = content.pop("only_arms", None)
     study_keys = [*StudySettings.model_fields, "arms", "try_first"]
     for key in content:
         if key not in study_keys:
@@ -148,10 +168,11 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
             hint = "A study file runs no code: name a plugin with --plugin." if "plugin" in str(key) else hint
             raise InputError(f"{origin}{key} is not a key of a study. {hint}")
 
-    given, fixed, chosen = parse_overrides(overrides), {}, list(arms)
+    given, fixed = parse_overrides(overrides), {}
+    chosen = list(arms) if only is None else _chosen_arms(only, arms, f"{origin}only_arms", name)
     for key, value in given.items():
         if key == "arms":
-            chosen = list(dict.fromkeys(value.split(",") if isinstance(value, str) else value or [None]))
+            chosen = _chosen_arms(value, arms, "command line: arms", name)
         elif key in study_keys:
             content[key] = value
         elif key.startswith("report."):
@@ -162,9 +183,6 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
             raise InputError(f"command line: {key} is not a setting. {suggest(key, [*study_keys, *recipe_keys()])}")
         else:
             fixed[key.removeprefix("recipe.")] = value
-    for arm in chosen:
-        if arm not in arms:
-            raise InputError(f"command line: arms names {arm}, which {name} lacks. {suggest(arm, arms)}")
     command_line = layer(fixed, "command line: ")
     fixed_factors = {key: space.pop(key) for key in command_line.values if key in space}
 
@@ -178,6 +196,7 @@ def load_study(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
     except ValidationError as error:
         where = "command line: " if error.errors()[0]["loc"][0] in given else origin
         raise InputError(f"{where}{explain(error, '')}") from None
+    name = settings.name or name
     study = Study(name, origin, settings, base, space, arms, chosen, command_line, fixed_factors, report, try_first)
     _check_design(study)
     return study
