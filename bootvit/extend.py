@@ -8,13 +8,13 @@ from bootvit.models.parameter_groups import ParameterGroups
 from bootvit.recipe.schema import Recipe
 from bootvit.registry import register
 from bootvit.tasks.base import Task, TaskSettings
-from bootvit.training.finished import Finished, load_run
+from bootvit.tasks.pretrained import Pretrained
+from bootvit.training.loading import load_run
 
 __all__ = [
     "Blueprint",
     "ClassifierSettings",
     "DataSettings",
-    "Finished",
     "ImageSettings",
     "Losses",
     "Method",
@@ -24,6 +24,7 @@ __all__ = [
     "OneNetwork",
     "Output",
     "ParameterGroups",
+    "Pretrained",
     "Recipe",
     "Shape",
     "Task",

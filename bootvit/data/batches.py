@@ -1,16 +1,21 @@
-"""Fetches batches of stored pixels."""
+"""Brings stored pixels to the device, a batch at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bootvit.data.images import Stream
+from bootvit.data.images import ImageSet, Stream
 
-AHEAD = 2
+Pixels = np.ndarray | Stream | Tensor
+
+AHEAD = 2  # batches that are read while the caller works
+RESIDENT_BYTES = 2 * 2**30  # the largest data set that is kept on a GPU
+_resident: WeakKeyDictionary[ImageSet, Tensor] = WeakKeyDictionary()
 
 
 def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
@@ -21,20 +26,50 @@ def send(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def fetched(pixels: np.ndarray | Stream | Tensor, batches: Iterable[np.ndarray]) -> Iterator[Tensor]:
-    """Each batch of positions as pixels. A stream decodes the next ones while the caller works."""
+def pixels_for(source: ImageSet, device: torch.device) -> Pixels:
+    """Where that device reads the images from. A GPU keeps one data set, for as long as the source lives."""
+    if device.type == "cpu":
+        return source.pixels
+    if source in _resident and _resident[source].device == device:
+        return _resident[source]
+    _resident.clear()
+    if isinstance(source.pixels, Stream) or source.pixels.nbytes > RESIDENT_BYTES:
+        return source.pixels
+    _resident[source] = torch.tensor(source.pixels, device=device)
+    return _resident[source]
+
+
+def fetched(pixels: Pixels, batches: Sequence[np.ndarray], device: torch.device) -> Iterator[Tensor]:
+    """Each batch of positions as pixels on the device."""
+    if not batches:
+        return
     if isinstance(pixels, Tensor):
-        yield from (pixels.index_select(0, send(positions, pixels.device)) for positions in batches)
-    elif isinstance(pixels, np.ndarray):
-        yield from (torch.from_numpy(pixels[positions]) for positions in batches)
+        positions = send(np.concatenate(batches), device)
+        yield from (pixels.index_select(0, part) for part in positions.split([len(batch) for batch in batches]))
+    elif isinstance(pixels, np.ndarray) and device.type == "cpu":
+        yield from (torch.from_numpy(pixels[batch]) for batch in batches)
     else:
-        with ThreadPoolExecutor(1) as background:
-            waiting: deque[Future[np.ndarray]] = deque()
-            for positions in batches:
-                waiting.append(background.submit(pixels.__getitem__, positions))
-                if len(waiting) > AHEAD:
-                    yield torch.from_numpy(waiting.popleft().result())
-            yield from (torch.from_numpy(future.result()) for future in waiting)
+        yield from _read_ahead(pixels, batches, device)
+
+
+def _read_ahead(pixels: np.ndarray | Stream, batches: Sequence[np.ndarray], device: torch.device) -> Iterator[Tensor]:
+    """Another thread fills pinned buffers, which PyTorch recycles, so the caller only queues their copies."""
+
+    def fill(buffer: Tensor, batch: np.ndarray) -> Tensor:
+        buffer.numpy()[:] = pixels[batch]
+        return buffer
+
+    background, waiting = ThreadPoolExecutor(1), deque[Future[Tensor]]()
+    try:
+        for batch in batches:
+            buffer = torch.empty(len(batch), *pixels.shape[1:], dtype=torch.uint8, pin_memory=device.type == "cuda")
+            waiting.append(background.submit(fill, buffer, batch))
+            if len(waiting) > AHEAD:
+                yield waiting.popleft().result().to(device, non_blocking=True)
+        while waiting:
+            yield waiting.popleft().result().to(device, non_blocking=True)
+    finally:
+        background.shutdown(cancel_futures=True)
 
 
 def in_batches(positions: np.ndarray, size: int) -> list[np.ndarray]:

@@ -22,6 +22,10 @@ class Stream:
     side: int
     decoding: Decoding
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.names), self.side, self.side, 3
+
     def _decode(self, position: int) -> np.ndarray:
         return decode(self.read(position), self.side, self.decoding)
 

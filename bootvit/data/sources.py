@@ -152,8 +152,8 @@ def reading(settings: DataSettings) -> tuple[object, ...]:
 def warm_source(settings: DataSettings, fingerprint: str) -> Source:
     """The source as a study first saw it, kept between the runs of a process."""
     if (key := (*reading(settings), fingerprint)) not in _warm:
+        _warm.clear()  # which also frees its copy on the device
         if (source := load_source(settings)).fingerprint != fingerprint:
             raise InputError(f"data.source: {settings.source} changed after the study began. Restore it.")
-        _warm.clear()
         _warm[key] = source
     return _warm[key]

@@ -1,8 +1,8 @@
 """Held-out splits and nested fractions, drawn class by class."""
 
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -130,8 +130,7 @@ def _draw_validation(source: Source, train: np.ndarray, share: float, notes: lis
     return held
 
 
-@lru_cache(maxsize=4)
-def _pools(source: Source, val_fraction: float, val_as_test: bool) -> Splits:
+def _draw_pools(source: Source, val_fraction: float, val_as_test: bool) -> Splits:
     splits, notes = dict(source.splits), [*source.notes, *_conflicts(source)]
     if "train" not in splits:
         raise InputError(f"data.source has no train split, only {' and '.join(splits)}. Add one.")
@@ -152,13 +151,25 @@ def _pools(source: Source, val_fraction: float, val_as_test: bool) -> Splits:
     return Splits(splits, notes)
 
 
+# Weak, so that a source which nothing else holds is freed.
+_drawn_pools: WeakKeyDictionary[Source, dict[tuple[float, bool], Splits]] = WeakKeyDictionary()
+
+
+def _pools(source: Source, settings: DataSettings) -> Splits:
+    """The splits before a fraction is taken."""
+    known, key = _drawn_pools.setdefault(source, {}), (settings.val_fraction, settings.val_as_test)
+    if key not in known:
+        known[key] = _draw_pools(source, *key)
+    return known[key]
+
+
 def count_images(source: Source, settings: DataSettings) -> dict[str, int]:
-    pools = _pools(source, settings.val_fraction, settings.val_as_test).positions
+    pools = _pools(source, settings).positions
     trained = _share(np.bincount(source.labels[pools["train"]]), settings.fraction).sum()
     return {name: len(positions) for name, positions in pools.items()} | {"train": int(trained)}
 
 
 def draw_splits(source: Source, settings: DataSettings, seed: int) -> Splits:
-    pools, notes = _pools(source, settings.val_fraction, settings.val_as_test)
+    pools, notes = _pools(source, settings)
     train = pools["train"]
     return Splits(pools | {"train": train[fraction(source.labels[train], settings.fraction, seed)]}, notes)

@@ -66,11 +66,12 @@ class Guidable(Method):
         self.guide = guide
         self.guidance = self.adapted_to(widths)
 
-    def reads_guide_logits(self) -> bool:
+    @classmethod
+    def reads_guide_logits(cls, settings: Any) -> bool:
         return False
 
     def calls_guide(self) -> bool:
-        return self.guide is not None and (self.settings.beta > 0 or self.reads_guide_logits())
+        return self.guide is not None and (self.settings.beta > 0 or self.reads_guide_logits(self.settings))
 
     def adapted_to(self, widths: list[int]) -> Guidance:
         return Guidance([self.shape.width] * self.shape.depth, widths, self.settings.adaptation)
@@ -102,8 +103,9 @@ class Guided(Guidable, name="guided"):
     def networks(self) -> dict[str, Network]:
         return {"": self.vit}
 
-    def reads_guide_logits(self) -> bool:
-        return self.settings.alpha > 0
+    @classmethod
+    def reads_guide_logits(cls, settings: Any) -> bool:
+        return settings.alpha > 0
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
         (images, labels), settings = batch, self.settings

@@ -1,5 +1,6 @@
 """A recipe, and the keys that every run has. Tasks, sources, models and methods declare their own."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -74,6 +75,16 @@ class TrainSettings(Settings):
     """Log each epoch to `runs/ID/tensorboard`."""
     report: bool = True
     """End `bootvit train` with the run's report."""
+
+    @property
+    def micro_batch(self) -> int:
+        """The most examples that a worker puts through a network at once."""
+        return math.ceil(self.batch_size / self.workers / self.accumulate)
+
+    @property
+    def scoring_batch(self) -> int:
+        """Without gradients, twice a micro-batch needs less memory than a step does."""
+        return min(2 * self.micro_batch, 256)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,7 @@ from torch import nn
 
 from bootvit.data import sources
 from bootvit.data.base import Source
-from bootvit.data.images import ImageSet
 from bootvit.data.settings import DataSettings
-from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
 from bootvit.models import bridge
 from bootvit.recipe.layers import Layer, Overrides
@@ -26,16 +24,13 @@ from bootvit.results.folder import Folder
 from bootvit.results.inspection import INSPECTION
 from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder, stored_records
 from bootvit.results.tables import open_output
-from bootvit.run.announcing import announce
 from bootvit.run.fitting import Fitting
-from bootvit.run.inspecting import inspect_run
-from bootvit.tasks.base import check_data
+from bootvit.tasks.base import TASKS, Task, check_data
 from bootvit.training.board import check_board
-from bootvit.training.finished import load_run
 from bootvit.training.hardware import choose_device, device_type, take_own_gpu
 from bootvit.training.identity import Contents
+from bootvit.training.loading import load_run, on_device
 from bootvit.training.process_group import ProcessGroup
-from bootvit.training.trained import as_trained
 
 log = logging.getLogger("bootvit")
 
@@ -79,7 +74,8 @@ def train(
         if group.leads:
             if folder.read(STUDY_FILE) is not None:
                 raise InputError(f"--out: {folder} holds a study. Give this run a folder of its own.")
-            announce(settings, source)
+            task = TASKS[settings.task.name](settings, source, torch.device("cpu"))
+            announce(task)
             tables = stack.enter_context(open_output(folder))
             stack.enter_context(tables.kept_fresh())
             tables.follow(record.trial_id)
@@ -92,7 +88,7 @@ def train(
             own = run_folder(folder, record.trial_id)
             if group.leads and settings.train.report:
                 tables.refresh()
-                _report(settings, source, model, record, folder)
+                _report(task, model, record, folder)
             if model is not None:
                 group.from_leader(None)  # the leader has written the weights by now
                 model.load_state_dict(load_run(own, model).network.portable_weights())
@@ -112,13 +108,20 @@ def _given(data: Any, model: Any) -> Layer:
     return Layer("", values)
 
 
-def _report(recipe: Recipe, source: Source, model: nn.Module | None, record: Record, out: Folder) -> None:
+def announce(task: Task) -> None:
+    for note in task.drawn.notes:
+        log.warning(note)
+    for line in task.introduction():
+        log.info(line)
+
+
+def _report(task: Task, model: nn.Module | None, record: Record, out: Folder) -> None:
     from bootvit_analysis import report  # pandas and matplotlib are slow to import
 
     own = run_folder(out, record.trial_id)
-    if isinstance(source, ImageSet) and INSPECTION not in own.names():
-        trained = as_trained(load_run(own, model)).to(choose_device(recipe.train))
-        if found := inspect_run(record.trial_id, trained, source, draw_splits(source, recipe.data, recipe.train.seed)):
+    if INSPECTION not in own.names():
+        trained = on_device(load_run(own, model), choose_device(task.recipe.train))
+        if found := task.inspect(record.trial_id, trained):
             found.save(own)
     log.info(f"Report: {report(out.root, out / 'report')}")
 

@@ -15,8 +15,8 @@ from bootvit.data.pixels import decoding
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, read_json
-from bootvit.training.finished import load_run
-from bootvit.training.trained import EXPORTED, EXPORTED_HISTORY, Trained, classifier
+from bootvit.tasks.pretrained import Pretrained
+from bootvit.training.loading import EXPORTED, EXPORTED_HISTORY, load_run
 from bootvit.training.weights import TRAINED_ON, as_bytes, write_tensors
 
 CONFIG, ONNX, PREPROCESS = "config.json", "model.onnx", "preprocess.py"
@@ -31,7 +31,7 @@ class _Logits(nn.Module):
         return self.network(images).logits
 
 
-def _onnx(trained: Trained) -> bytes:
+def _onnx(trained: Pretrained) -> bytes:
     size, logger = trained.preprocess.image_size, logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -54,7 +54,7 @@ def _onnx(trained: Trained) -> bytes:
     return program.model_proto.SerializeToString()
 
 
-def _config(trained: Trained) -> dict[str, Any]:
+def _config(trained: Pretrained) -> dict[str, Any]:
     preprocess = trained.preprocess
     return {
         "num_classes": len(trained.classes),
@@ -78,7 +78,7 @@ def _config(trained: Trained) -> dict[str, Any]:
     }
 
 
-def _has(trained: Trained, prefix: str) -> bool:
+def _has(trained: Pretrained, prefix: str) -> bool:
     return any(name.startswith(prefix) for name in trained.network.portable_weights())
 
 
@@ -94,7 +94,8 @@ def export(run: str | Path, *, out: str | Path, onnx: bool = False, model: nn.Mo
 
     Its `preprocess.py` turns an image file into the input that the run saw.
     """
-    trained, folder = classifier(run, load_run(run, model)), Folder.at(out)
+    trained, folder = load_run(run, model), Folder.at(out)
+    trained.check_classifies()
     architecture = trained.network.timm_config()
     if not (architecture or onnx):
         raise InputError(f"{run}: timm cannot build this network from a configuration. Export it with --onnx.")

@@ -15,10 +15,7 @@ from bootvit.data.pixels.files import each, opened
 from bootvit.data.pixels.ingest import refuse, unreadable
 from bootvit.data.pixels.survey import animation_note, is_animation
 from bootvit.errors import InputError
-from bootvit.recipe.schema import TrainSettings
-from bootvit.training import hardware
-from bootvit.training.finished import load_run
-from bootvit.training.trained import classifier
+from bootvit.training.loading import load_for_inference
 
 log = logging.getLogger("bootvit")
 _HELD = 256  # decoded images at a time
@@ -34,7 +31,8 @@ def predict(
     run: str | Path, images: str | Path | Iterable[str | Path], *, model: nn.Module | None = None
 ) -> list[Prediction]:
     """The likeliest class of each image file, and of every image under each folder."""
-    trained = classifier(run, load_run(run, model)).to(hardware.choose_device(TrainSettings()))
+    trained = load_for_inference(run, model)
+    trained.check_classifies()
     paths, skipped = list[str](), list[str]()
     for place in [images] if isinstance(images, str | Path) else images:
         found = images_in(path, skipped) if (path := Path(place).expanduser()).is_dir() else [str(path)]

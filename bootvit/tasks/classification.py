@@ -1,49 +1,35 @@
 """Image classification."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bootvit.data.batches import fetched, in_batches, send
-from bootvit.data.images import ImageSet, Stream
-from bootvit.data.settings import ImageSettings
-from bootvit.data.transforms.augment import Draws, augmented, padding_of
-from bootvit.data.transforms.mixing import mix, targets
+from bootvit.data.base import Source, some_of
+from bootvit.data.images import ImageSet
+from bootvit.data.loader import Cut, ImageLoader
+from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.transforms.preprocess import Preprocess, pixel_statistics
+from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.registry import CLASSIFICATION
-from bootvit.tasks.base import Shard, Task
+from bootvit.results.inspection import Inspection
+from bootvit.tasks.base import ClassScore, Frozen, Task
+from bootvit.tasks.finetuning import copy_weights
+from bootvit.tasks.inspection import inspect_run
 from bootvit.tasks.presets import classifier_defaults
+from bootvit.tasks.pretrained import Pretrained
+from bootvit.tasks.reopening import reopen_images
+from bootvit.tasks.teacher import for_classes_of, on_inputs_of
 
 if TYPE_CHECKING:
     from bootvit.recipe.schema import Recipe
 
-
-def class_counts(labels: Tensor, predicted: Tensor, classes: int) -> Tensor:
-    """For each class: its images that were got right, all its images, and the images that were taken for it."""
-    return torch.stack([torch.bincount(x, minlength=classes) for x in (labels[labels == predicted], labels, predicted)])
-
-
-def accuracies(counts: Tensor) -> dict[str, float]:
-    right, seen, _ = counts.cpu().double()
-    recalls = (right / seen)[seen > 0]
-    return {"accuracy": 100 * int(right.sum()) / int(seen.sum()), "balanced_accuracy": 100 * recalls.mean().item()}
-
-
-def classify(
-    network: nn.Module, preprocess: Preprocess, pixels: np.ndarray | Stream | Tensor, positions: np.ndarray, size: int
-) -> tuple[Tensor, Tensor]:
-    """The probability of the likeliest class, and that class, for each position."""
-    device = preprocess.mean.device
-    probability = torch.empty(len(positions), device=device)
-    classes = torch.empty_like(probability, dtype=torch.int64)
-    for number, batch in enumerate(fetched(pixels, in_batches(positions, size))):
-        logits, rows = network(preprocess(send(batch, device))).logits, slice(number * size, (number + 1) * size)
-        probability[rows], classes[rows] = logits.float().softmax(1).max(1)
-    return probability, classes
+CLASSES_SHOWN = 30
 
 
 class Classification(Task, name=CLASSIFICATION):
@@ -64,47 +50,39 @@ class Classification(Task, name=CLASSIFICATION):
     def arguments(cls, recipe: "Recipe", facts: Mapping[str, Any]) -> dict[str, Any]:
         return {"image_size": recipe.data.image_size, "classes": len(facts["classes"])}
 
-    def __init__(self, recipe: "Recipe", source: ImageSet, device: torch.device, *place: int) -> None:
-        super().__init__(recipe, source, device, *place)
-        statistics = pixel_statistics(source, self.positions["train"])
-        self.preprocess = Preprocess(*statistics, recipe.data.image_size, recipe.data.centre).to(device)
-        self.pixels: np.ndarray | Stream | Tensor = source.pixels
-        # Policies run on the host, so their images may as well stay there.
-        if device.type != "cpu" and isinstance(source.pixels, np.ndarray) and recipe.data.policy == "none":
-            self.pixels = torch.tensor(source.pixels, device=device)
+    @cached_property
+    def preprocess(self) -> Preprocess:
+        return self._preprocess_with(*pixel_statistics(self.source, self.positions["train"]))
+
+    def _preprocess_with(self, mean: list[float], std: list[float]) -> Preprocess:
+        return Preprocess(mean, std, self.recipe.data.image_size, self.recipe.data.centre).to(self.device)
+
+    @property
+    def loader(self) -> ImageLoader:
+        return ImageLoader(self.source, self.recipe.data, self.preprocess)
 
     def describe(self) -> dict[str, Any]:
         statistics = {"mean": self.preprocess.mean.tolist(), "std": self.preprocess.std.tolist()}
         images = {"classes": self.source.classes, "side": self.source.side, "decoding": self.source.decoding._asdict()}
         return super().describe() | images | statistics
 
-    def shards(self, epoch: int, first_step: int) -> Iterator[Shard]:
-        settings, seed, count = self.recipe.data, self.recipe.train.seed, len(self.positions["train"])
-        # Every worker draws the whole epoch and takes its own part, so their number changes nothing.
-        random, padding = np.random.default_rng([2, seed, epoch]), padding_of(settings, self.source.side)
-        shifts, flips = (
-            random.integers(2 * padding + 1, size=(count, 2)),
-            random.integers(1 + settings.flip, size=count),
-        )
-        order = self.positions["train"][random.permutation(count).repeat(settings.repeats)[:count]]
-        draws, mixes = Draws(shifts, flips, random.random((count, 10))), bool(settings.mixup or settings.cutmix)
+    def introduction(self) -> list[str]:
+        classes, recipe = self.source.classes, self.recipe
+        counts = np.bincount(self.source.labels[self.positions["train"]], minlength=len(classes))
+        listed = (f"{name} ({count:,})" for name, count in zip(classes, counts, strict=True))
+        return [
+            f"Classes, with their training images: {some_of(listed, CLASSES_SHOWN)}.",
+            f"{len(classes)} classes; {self._split_sizes()}. "
+            f"Training {recipe.model.name} at {recipe.data.image_size} px, {recipe.method.name}.",
+        ]
 
-        cut = self._cut(first_step)
-        wholes, rows = [whole for whole, _ in cut], [own for _, own in cut]
-        sizes = [len(own) for own in rows]
-        if mixes and self.workers > 1:  # partners are the whole batch backwards, so most are another worker's
-            rows = [np.append(own, (whole[0] + whole[-1] - own)[::-1]) for own, whole in zip(rows, wholes, strict=True)]
-        batches = zip(wholes, rows, sizes, fetched(self.pixels, (order[own] for own in rows)), strict=True)
-        for step, (whole, own, size, pixels) in enumerate(batches, first_step):
-            images = augmented(pixels, draws.take(own), settings, self.preprocess)
-            labels, share = send(self.source.labels[order[own]], self.device), 1.0
-            if mixes:
-                chance = np.random.default_rng([4, seed, epoch, step])
-                images, share = mix(images[:size], images[-size:].flip(0), settings, chance)
-            if mixes or settings.smoothing:
-                classes = len(self.source.classes)
-                labels = targets(labels[:size], labels[-size:].flip(0), share, settings.smoothing, classes)
-            yield Shard((images, labels), size, len(whole))
+    # Batches
+
+    def training_batches(self, epoch: int, cuts: Sequence[Cut], first_step: int) -> Iterator[Any]:
+        return self.loader.training(self.positions["train"], self.recipe.train.seed, epoch, cuts, first_step)
+
+    def scoring_batches(self, parts: Sequence[np.ndarray]) -> Iterator[Any]:
+        return self.loader.scoring(parts)
 
     def example(self) -> tuple[Tensor, Tensor]:
         blank = torch.zeros(1, self.source.side, self.source.side, 3, dtype=torch.uint8, device=self.device)
@@ -113,10 +91,71 @@ class Classification(Task, name=CLASSIFICATION):
     def apply(self, network: nn.Module, batch: tuple[Tensor, Tensor]) -> None:
         network(batch[0], True)  # with the last block's patches, as papers count
 
-    def tally(self, network: nn.Module, positions: np.ndarray) -> Tensor:
-        positions, size = self._own(positions)
-        _, predicted = classify(network, self.preprocess, self.pixels, positions, size)
-        return class_counts(send(self.source.labels[positions], self.device), predicted, len(self.source.classes))
+    # Scores
+
+    def empty_tally(self) -> Tensor:
+        """For each class: its images that were got right, all its images, and the images that were taken for it."""
+        return torch.zeros(3, len(self.source.classes), dtype=torch.int64, device=self.device)
+
+    def add_to_tally(self, tally: Tensor, network: nn.Module, batch: tuple[Tensor, Tensor], size: int) -> None:
+        images, labels = batch
+        predicted, (right, seen, taken) = network(images).logits.argmax(1), tally
+        right.index_add_(0, labels, (predicted == labels).long())
+        seen.index_add_(0, labels, torch.ones_like(labels))
+        taken.index_add_(0, predicted, torch.ones_like(labels))
 
     def score(self, tally: Tensor) -> dict[str, float]:
-        return accuracies(tally)
+        right, seen, _ = tally.cpu().double()
+        recalls = (right / seen)[seen > 0]
+        return {"accuracy": 100 * int(right.sum()) / int(seen.sum()), "balanced_accuracy": 100 * recalls.mean().item()}
+
+    def class_scores(self, tally: Tensor) -> list[ClassScore]:
+        return [
+            ClassScore(name, seen, 100 * right / seen, 100 * right / taken if taken else None)
+            for name, (right, seen, taken) in zip(self.source.classes, tally.T.tolist(), strict=True)
+            if seen
+        ]
+
+    # Trained models
+
+    def adopt(self, model: Pretrained) -> None:
+        self.preprocess = self._preprocess_with(model.facts["mean"], model.facts["std"])
+
+    def start_from(self, parent: Pretrained, network: Any) -> None:
+        copy_weights(parent, network, self.source.classes)
+
+    def as_teacher(self, key: str, parent: Pretrained, size: int | None) -> Frozen:
+        teacher = self._frozen(key, parent, size, blocks=False, logits=True)
+        return teacher._replace(call=lambda images: teacher.call(images).logits)
+
+    def as_guide(self, key: str, parent: Pretrained, size: int | None, logits: bool) -> Frozen:
+        return self._frozen(key, parent, size, blocks=True, logits=logits)
+
+    def _frozen(self, key: str, parent: Pretrained, size: int | None, *, blocks: bool, logits: bool) -> Frozen:
+        call, probed = on_inputs_of(self.preprocess, key, parent, size, blocks), 0
+        if logits:
+            call, probed = for_classes_of(self.loader, self.positions["train"], key, parent, call)
+        return Frozen(call, lambda: call(self.example()[0]), probed)
+
+    def inspect(self, trial_id: str, run: Pretrained) -> Inspection | None:
+        return inspect_run(trial_id, run, self.source, self.drawn)
+
+    @classmethod
+    def may_change(cls, key: str) -> bool:
+        return key in (f"data.{name}" for name in LAYOUT_KEYS)
+
+    @classmethod
+    def reopen(
+        cls, run: Pretrained, settings: Any, datasets: Any, is_own: bool, changed: Collection[str]
+    ) -> tuple[Source, bool]:
+        run.check_classifies()
+        return reopen_images(run, settings, datasets, is_own, changed), is_own
+
+    @classmethod
+    def for_scoring(cls, run: Pretrained, recipe: "Recipe", source: Any) -> "Task":
+        if unknown := set(source.classes) - set(run.classes):
+            raise InputError(f"{recipe.data.source} has the class {min(unknown)}, which the run does not know.")
+        if source.classes != run.classes:
+            numbers = np.array([run.classes.index(name) for name in source.classes])
+            source = replace(source, labels=numbers[source.labels], classes=run.classes)
+        return super().for_scoring(run, recipe, source)

@@ -19,7 +19,7 @@ from bootvit.recipe.schema import Recipe
 from bootvit.results.record import PLACEMENT, Record
 from bootvit.tasks import TASKS
 from bootvit.tasks.sizing import Loader
-from bootvit.training.trained import link_content
+from bootvit.training.loading import link_content
 from bootvit.training.weights import as_bytes
 
 # A preset acts only through the other keys, and the data's fingerprint shows what came of the keys that read it.

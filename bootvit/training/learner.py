@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bootvit.data.base import Source
 from bootvit.methods.base import Losses
+from bootvit.methods.guided import Guidable
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks.base import TASKS, Shard
@@ -19,9 +20,9 @@ from bootvit.training.average import Average
 from bootvit.training.cost import budget_steps, count_costs
 from bootvit.training.devices import prepare
 from bootvit.training.guides import guide_scores
-from bootvit.training.inherit import inherit
 from bootvit.training.muon import update_flops
 from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, set_rate, sharpness_aware
+from bootvit.training.parents import open_parents
 from bootvit.training.process_group import ProcessGroup
 from bootvit.training.weights import build_method, distinct_state
 
@@ -40,10 +41,15 @@ class Learner:
         self.device = hardware.choose_device(recipe.train)
         self.precision = hardware.choose_precision(recipe.train, self.device)
         task = self.task = TASKS[recipe.task.name](recipe, source, self.device, group.rank, group.size)
+        parents = open_parents(recipe, task, stages or {})
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, task.describe(), model).to(self.device).train()
-        self.spent, teacher_flops = inherit(recipe, self.method, task, stages or {})
+        parents.start(self.method.kept())
+        self.method.teacher, self.spent, teacher_flops = parents.teacher, parents.spent, parents.teacher_flops
+        if parents.guide and isinstance(self.method, Guidable):
+            self.method.follow(parents.guide, parents.guide_widths)
+            teacher_flops += parents.guide_flops if self.method.calls_guide() else 0
         least_piece = len(task.positions["train"]) // task.steps_per_epoch // group.size // recipe.train.accumulate
         prepare(
             self.method,

@@ -75,7 +75,7 @@ def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> P
     alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1}))
     learner = Learner(alone, source, ProcessGroup(), model)
     shard, fetch_seconds = _fetch(learner)
-    most = min(shard.size, math.ceil(recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate))
+    most = min(shard.size, recipe.train.micro_batch)
     small = min(2, most)
     small_seconds, small_bytes = _step(learner, shard, small)
     large = min(most, max(2 * small, int(4 * small * _PATIENCE_SECONDS / small_seconds)))
@@ -85,8 +85,7 @@ def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> P
         for now, before in ((seconds, small_seconds), (kept, small_bytes))
     )
     weights = sum(weight.nbytes for weight in learner.weights)
-    at_once = recipe.train.batch_size / recipe.train.workers / recipe.train.accumulate
-    activations = kept + image_bytes * (at_once - large)
+    activations = kept + image_bytes * (recipe.train.micro_batch - large)
     # Weights come with a gradient and two moments.
     memory = PROCESS_BYTES + 4 * weights + source.held_bytes() + int(activations)
     step_seconds = max(0, seconds - large * image_seconds)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import bootvit
-from bootvit.training.finished import load_run
+from bootvit.training.loading import load_run
 from helpers import TINY, outcome, require
 
 

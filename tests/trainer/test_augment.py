@@ -10,16 +10,20 @@ from torchvision.transforms import functional as vision
 
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
-from bootvit.data.transforms.augment import crop_and_flip, erase, zoom_and_flip
+from bootvit.data.transforms.augment import crop_and_flip, zoom_maps
+from bootvit.data.transforms.erasing import Erasing, draw_noise
 from bootvit.data.transforms.mixing import mix, targets
+from bootvit.data.transforms.operations import warp
 from bootvit.recipe.resolve import load_recipe
 from bootvit.tasks.classification import Classification
 from helpers import TINY
 
+CPU = torch.device("cpu")
+
 
 def task(settings=None, rank=0, workers=1):
     recipe = load_recipe(TINY | (settings or {}))
-    return Classification(recipe, load_source(recipe.data), torch.device("cpu"), rank, workers)
+    return Classification(recipe, load_source(recipe.data), CPU, rank, workers)
 
 
 @pytest.mark.parametrize(("fill", "mode"), [("zeros", "constant"), ("mirror", "reflect")])
@@ -34,14 +38,17 @@ def test_crop_and_flip_matches_torchvision(fill, mode):
 
 def test_a_zoom_is_torchvisions_resized_crop():
     image = torch.randint(256, (1, 16, 16, 3), generator=torch.Generator().manual_seed(0)).byte()
-    ours = zoom_and_flip(image, np.array([[0, 0.5, 0.25, 0.75]]), np.array([1]), 0.25, 16)[0].permute(2, 0, 1)
+    maps = zoom_maps(np.array([[0, 0.5, 0.25, 0.75]]), np.array([True]), 0.25)
+    ours = warp(image.permute(0, 3, 1, 2), torch.from_numpy(maps), 16, "bilinear")[0]
     theirs = vision.hflip(vision.resized_crop(image[0].permute(2, 0, 1), 6, 2, 8, 8, [16, 16]))
     assert (ours.int() - theirs)[:, 1:-1, 1:-1].abs().max() <= 1  # at the edge, ours reads on past the box
 
 
 def test_erasing_fills_one_box_of_the_stated_area():
-    images = torch.zeros(2000, 3, 32, 32)
-    erase(images, np.random.default_rng(0).random((2000, 6)), 0.25)
+    images, chance = torch.zeros(2000, 32, 32, 3), np.random.default_rng(0)
+    Erasing(chance.random((2000, 6)), 0.25, draw_noise(chance, 32), 32, np.array([0, 2000]), CPU).apply(images, 0)
+    filled = (images != 0).all(3)
+    assert torch.equal(filled, filled.any(2)[:, :, None] & filled.any(1)[:, None])
     areas = (images != 0).float().mean((1, 2, 3))
     assert (areas > 0).float().mean() == pytest.approx(0.25, abs=0.03)
     assert 0.015 < areas[areas > 0].min() < areas.max() < 0.36
@@ -64,7 +71,7 @@ def test_label_check_values(own, smoothing, loss):
 def test_an_epoch_holds_each_digit_once_and_unmirrored():
     digits = task()
     seen = torch.cat([shard.batch[0] for shard in digits.shards(0, 0)])
-    stored = digits.preprocess(torch.from_numpy(digits.pixels[digits.positions["train"]]))
+    stored = digits.preprocess(torch.from_numpy(digits.source.pixels[digits.positions["train"]]))
     assert sorted(seen.flatten(1).tolist()) == sorted(stored.flatten(1).tolist())
 
 

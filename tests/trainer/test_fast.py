@@ -14,9 +14,9 @@ from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe, stored_recipe
 from bootvit.tasks.presets import FAST as PRESET
 from bootvit.tasks.sizing import Extent, fast_sizes
-from bootvit.training.finished import load_run
 from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
+from bootvit.training.loading import load_run
 from bootvit.training.process_group import ProcessGroup
 from helpers import TINY, outcome, photos, trials, weights
 

@@ -11,10 +11,9 @@ from torch.utils.flop_counter import FlopCounterMode
 import bootvit
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
-from bootvit.training.finished import load_run
 from bootvit.training.learner import Learner
+from bootvit.training.loading import load_run
 from bootvit.training.process_group import ProcessGroup
-from bootvit.training.trained import as_trained
 from helpers import TINY, photos, scene, write_images
 
 
@@ -31,7 +30,7 @@ def first(tmp_path_factory):
 
 def test_a_run_or_its_export_is_the_start(first, tmp_path):
     bootvit.export(first, out=tmp_path)
-    trained, images = as_trained(load_run(first)), torch.randint(256, (3, 8, 8, 3)).byte()
+    trained, images = load_run(first), torch.randint(256, (3, 8, 8, 3)).byte()
     for link in (first, tmp_path):
         started = learner({"model.init": link, "train.seed": 5})
         logits = started.method.vit.eval()(started.task.preprocess(images)).logits
@@ -86,7 +85,7 @@ def test_a_run_is_named_by_what_it_starts_from_and_not_by_where_that_lies(first,
 
 def test_a_teacher_sees_the_students_images_in_its_own_terms(first):
     student = learner({"method": {"name": "distil", "teacher": first}, "train.seed": 3})
-    teacher, images = as_trained(load_run(first)), torch.randint(256, (3, 8, 8, 3)).byte()
+    teacher, images = load_run(first), torch.randint(256, (3, 8, 8, 3)).byte()
     taught = student.method.teacher(student.task.preprocess(images))
     torch.testing.assert_close(taught, teacher.network(teacher.preprocess(images)).logits)
 
@@ -98,7 +97,7 @@ def test_an_imagenet_teacher_is_fitted_to_the_classes():
         pytest.skip("needs the weights of timm/resnet18.a1_in1k")
     student = learner({"method": {"name": "distil", "teacher": "timm/resnet18.a1_in1k", "teacher_size": 64}})
     task, val = student.task, student.task.positions["val"]
-    taught = student.method.teacher(task.preprocess(torch.from_numpy(task.pixels[val]))).argmax(1)
+    taught = student.method.teacher(task.preprocess(torch.from_numpy(task.source.pixels[val]))).argmax(1)
     assert (taught.numpy() == task.source.labels[val]).mean() > 0.5  # chance is 0.1
 
 

@@ -22,9 +22,10 @@ from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
 from bootvit.results.folder import Folder
 from bootvit.results.inspection import Inspection
-from bootvit.run.announcing import announce
-from bootvit.run.inspecting import attention_distance
-from bootvit.training.finished import load_run
+from bootvit.run.api import announce
+from bootvit.tasks import Classification
+from bootvit.tasks.inspection import attention_distance
+from bootvit.training.loading import load_run
 from bootvit.training.weights import build_method
 from bootvit_analysis.figures.samples import samples_figure
 from helpers import TINY, awkward_photos, cli, load, noise, photos, scene, trials, weights, words, write_images
@@ -156,7 +157,7 @@ def test_other_data_may_have_other_columns(tmp_path):
 def test_the_classes_and_the_splits_are_announced(tmp_path, caplog):
     recipe = load_recipe(OWN, {"data.source": photos(tmp_path, 21)})
     with caplog.at_level("INFO", "bootvit"):
-        announce(recipe, load_source(recipe.data))
+        announce(Classification(recipe, load_source(recipe.data), torch.device("cpu")))
     assert "dark (10), light (9)" in caplog.text and "19 train, 2 val" in caplog.text
 
 

@@ -17,10 +17,10 @@ from bootvit.models.experts import Experts, gate, imbalance
 from bootvit.models.vit import Shortcut
 from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import OptimSettings
+from bootvit.tasks.finetuning import resized_positions
 from bootvit.training.average import Average
 from bootvit.training.cost import count_macs, count_parameters
 from bootvit.training.optim import build_optimisers, sharpness_aware
-from bootvit.training.starting import resized_positions
 from bootvit.training.weights import build_method
 
 

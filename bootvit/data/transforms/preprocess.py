@@ -44,7 +44,10 @@ class Preprocess(nn.Module):
         return images[:, span, span]
 
     def standardised(self, images: Tensor) -> Tensor:
-        return ((images - self.mean) / self.std).permute(0, 3, 1, 2)
+        # By whole lines: a CPU is several times slower on three values at a time.
+        lines, side = images.flatten(2), images.shape[2]
+        standardised = (lines - self.mean.repeat(side)).div_(self.std.repeat(side))
+        return standardised.unflatten(2, (side, 3)).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor) -> Tensor:
         return resized(self.standardised(self.cropped(images)), self.image_size)

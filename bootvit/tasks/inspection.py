@@ -10,8 +10,8 @@ from torch import Tensor
 from bootvit.data.images import ImageSet
 from bootvit.data.splits import Splits
 from bootvit.results.inspection import Inspection
+from bootvit.tasks.pretrained import Pretrained
 from bootvit.text import printable
-from bootvit.training.trained import Trained
 
 MISTAKES, SAMPLES, MEASURED, THUMBNAIL = 24, 5, 64, 112
 CLASSES_SHOWN, IMAGES_SHOWN = 10, 30
@@ -25,8 +25,8 @@ def attention_distance(weights: Tensor) -> Tensor:
     return ((weights * apart).sum((0, 2, 3)) / weights.sum((0, 2, 3)).clamp(min=1e-12)).cpu()
 
 
-def _thumbnails(trained: Trained, pixels: np.ndarray) -> np.ndarray:
-    seen = trained.preprocess.cropped(torch.from_numpy(pixels)).numpy()
+def _thumbnails(run: Pretrained, pixels: np.ndarray) -> np.ndarray:
+    seen = run.preprocess.cropped(torch.from_numpy(pixels)).numpy()
     side = min(THUMBNAIL, seen.shape[1])
     return np.array([Image.fromarray(image).resize((side, side)) for image in seen], np.uint8)
 
@@ -40,20 +40,20 @@ def _training_sample(labels: np.ndarray, train: np.ndarray) -> np.ndarray:
 
 
 @torch.no_grad()
-def inspect_run(trial_id: str, trained: Trained, source: ImageSet, splits: Splits) -> Inspection | None:
+def inspect_run(trial_id: str, run: Pretrained, source: ImageSet, splits: Splits) -> Inspection | None:
     """On the validation split if there is one: whoever studies mistakes is choosing."""
-    if not trained.classes:
+    if not run.classes:
         return None
     split = next(name for name in ("val", "test", "train") if name in splits.positions)
     positions, shown = splits.positions[split], _training_sample(source.labels, splits.positions["train"])
-    labels, (probability, predicted) = source.labels[positions], trained.classify(source.pixels, positions)
+    labels, (probability, predicted) = source.labels[positions], run.classify(source.pixels, positions)
     worst = probability.argsort(descending=True, stable=True).numpy()
     mistakes = worst[(predicted.numpy() != labels)[worst]][:MISTAKES]
 
     sample = source.pixels[np.random.default_rng(0).permutation(positions)[:MEASURED]]
     maps, distances = [], []
     for batch in torch.from_numpy(sample).split(4):
-        if blocks := trained.network.attention(trained.preprocess(batch.to(trained.preprocess.mean.device))):
+        if blocks := run.network.attention(run.preprocess(batch.to(run.device))):
             side = round(blocks[0].shape[-1] ** 0.5)
             maps.append(torch.stack([block[:, :, 0].mean(1) for block in blocks], 1).unflatten(2, (side, side)).cpu())
             distances += [torch.stack([attention_distance(block[:, :, 1:]) for block in blocks])] * len(batch)
@@ -61,17 +61,17 @@ def inspect_run(trial_id: str, trained: Trained, source: ImageSet, splits: Split
         trial_id=trial_id,
         created=time.time(),
         split=split,
-        classes=trained.classes,
+        classes=run.classes,
         notes=[*map(printable, splits.notes)],
         labels=labels,
         predicted=predicted.numpy(),
         probability=probability.numpy(),
         mistakes=mistakes,
         mistake_names=[printable(source.names[position]) for position in positions[mistakes]],
-        mistake_pixels=_thumbnails(trained, source.pixels[positions[mistakes]]),
-        sample_pixels=_thumbnails(trained, sample[:SAMPLES]),
+        mistake_pixels=_thumbnails(run, source.pixels[positions[mistakes]]),
+        sample_pixels=_thumbnails(run, sample[:SAMPLES]),
         attention=torch.cat(maps)[:SAMPLES].numpy() if maps else np.empty(0),
         distances=torch.stack(distances).mean(0).numpy() if maps else np.empty(0),
-        training_pixels=_thumbnails(trained, source.pixels[shown]),
+        training_pixels=_thumbnails(run, source.pixels[shown]),
         training_labels=source.labels[shown],
     )

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bootvit.errors import InputError
 from bootvit.models.base import Network
-from bootvit.training.trained import Trained
+from bootvit.tasks.pretrained import Pretrained
 
 
 def resized_positions(table: Tensor, tokens: int) -> Tensor:
@@ -26,13 +26,13 @@ def _heads(network: Network) -> int:
 
 
 @torch.no_grad()
-def start_from(earlier: Trained, network: Network, classes: list[str]) -> None:
-    theirs, ours, head = earlier.network.portable_weights(), network.portable_weights(), network.classifier_names()
+def copy_weights(parent: Pretrained, network: Network, classes: list[str]) -> None:
+    theirs, ours, head = parent.network.portable_weights(), network.portable_weights(), network.classifier_names()
     optional = (*head, "dist_token")
     if spare := [name for name in theirs if name not in ours and not name.startswith(optional)]:
         raise InputError(f"model.init has {spare[0]}, which this model lacks. Give the model the same name and size.")
     for name, weight in ours.items():
-        if (name.startswith(head) and earlier.classes != classes) or (name.startswith(optional) and name not in theirs):
+        if (name.startswith(head) and parent.classes != classes) or (name.startswith(optional) and name not in theirs):
             continue
         found = theirs.get(name)
         if found is not None and name == "pos_embed" and found.shape[2] == weight.shape[2]:
@@ -45,5 +45,5 @@ def start_from(earlier: Trained, network: Network, classes: list[str]) -> None:
             )
         weight.copy_(found)
     # No weight's shape shows the number of heads.
-    if (heads := _heads(earlier.network)) != _heads(network):
+    if (heads := _heads(parent.network)) != _heads(network):
         raise InputError(f"model.init has {heads} heads, and this model {_heads(network)}. Set model.heads.")
