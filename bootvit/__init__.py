@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bootvit.plugins import load_plugin
     from bootvit.results.status import status
     from bootvit.run.api import train
+    from bootvit.run.best import best_run
     from bootvit.run.dropin import Bootstrap
     from bootvit.run.evaluating import evaluate
     from bootvit.run.exporting import export
@@ -22,6 +23,7 @@ __all__ = [
     "Bootstrap",
     "InputError",
     "StudyError",
+    "best_run",
     "catalogue",
     "copy_study",
     "evaluate",
@@ -37,6 +39,7 @@ __all__ = [
 # Imported on first use: `--help` must not wait for torch, and the trainer must not need Ray.
 _HOMES = {
     "Bootstrap": "bootvit.run.dropin",
+    "best_run": "bootvit.run.best",
     "catalogue": "bootvit.study.catalogue",
     "copy_study": "bootvit.study.spec.shipped",
     "evaluate": "bootvit.run.evaluating",

@@ -26,6 +26,15 @@ Out = Annotated[str, typer.Option("--out", metavar="DIR", help="A folder, or an 
 StudyName = Annotated[str, typer.Argument(metavar="NAME|STUDY.yaml")]
 RunFolder = Annotated[str, typer.Argument(metavar="RUN_DIR")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
+Reuse = Annotated[
+    list[str] | None, typer.Option("--reuse", metavar="DIR", help="Take finished runs from this output; may repeat.")
+]
+Best = Annotated[bool, typer.Option("--best", help="Take a study's best run, chosen on the validation split.")]
+Arm = Annotated[str | None, typer.Option("--arm", metavar="NAME", help="With --best: the best of this arm.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="KEY=VALUE", help="With --best: the data.source or data.fraction; may repeat."),
+]
 
 
 def _load(plugins: list[str] | None) -> None:
@@ -42,6 +51,14 @@ Plugins = Annotated[
 def _place_and_overrides(words: list[str] | None) -> tuple[str | None, list[str]]:
     words = words or []
     return (words[0], words[1:]) if words and not re.match(r"[\w. ]*=", words[0]) else (None, words)
+
+
+def _chosen(run: str, best: bool, arm: str | None, where: list[str] | None) -> str:
+    if best:
+        return bootvit.best_run(run, arm, where or [])
+    if arm is not None or where:
+        raise bootvit.InputError("--arm and --where narrow the choice of a best run. Add --best.")
+    return run
 
 
 @contextmanager
@@ -72,9 +89,15 @@ def train(
 
 @app.command()
 def predict(
-    run: RunFolder, images: Annotated[list[str], typer.Argument(metavar="IMAGE_OR_FOLDER ...")], plugin: Plugins = None
+    run: RunFolder,
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE_OR_FOLDER ...")],
+    best: Best = False,
+    arm: Arm = None,
+    where: Where = None,
+    plugin: Plugins = None,
 ) -> None:
     """Classify images with a finished run. Prints CSV: path, label, probability."""
+    run = _chosen(run, best, arm, where)
     rows = [(inert(path), inert(label), f"{chance:.6f}") for path, label, chance in bootvit.predict(run, images)]
     sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]  # a path comes out as it went in
     csv.writer(sys.stdout, lineterminator="\n").writerows([("path", "label", "probability"), *rows])
@@ -84,12 +107,15 @@ def predict(
 def evaluate(
     run: RunFolder,
     words: Annotated[list[str] | None, typer.Argument(metavar="[DATA] [key=value ...]")] = None,
+    best: Best = False,
+    arm: Arm = None,
+    where: Where = None,
     plugin: Plugins = None,
 ) -> None:
     """Score a finished run, class by class, on its own held-out images or on others."""
     from bootvit.cli.run_display import print_evaluation
 
-    print_evaluation(bootvit.evaluate(run, *_place_and_overrides(words)))
+    print_evaluation(bootvit.evaluate(_chosen(run, best, arm, where), *_place_and_overrides(words)))
 
 
 @app.command()
@@ -97,10 +123,13 @@ def export(
     run: RunFolder,
     out: Out,
     onnx: Annotated[bool, typer.Option("--onnx", help="Write model.onnx too.")] = False,
+    best: Best = False,
+    arm: Arm = None,
+    where: Where = None,
     plugin: Plugins = None,
 ) -> None:
     """Write the ViT alone, as safetensors that timm loads, with its class names and preprocessing."""
-    print(*bootvit.export(run, out=out, onnx=onnx), sep="\n")
+    print(*bootvit.export(_chosen(run, best, arm, where), out=out, onnx=onnx), sep="\n")
 
 
 @app.command()
@@ -108,23 +137,32 @@ def study(
     name: StudyName,
     out: Out,
     overrides: Overrides = None,
+    reuse: Reuse = None,
     address: Annotated[str | None, typer.Option(help="A running Ray cluster: HOST:PORT or auto.")] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Run a study and write its report. Run it again to resume or extend it."""
+    """Run a study and write its report. Run it again to resume it, or with a changed space for another round."""
     from bootvit.cli.study_display import print_status, study_progress
 
     with _resumable(), study_progress() as progress:
-        result = bootvit.run_study(name, overrides or [], out=out, address=address, progress=progress)
+        result = bootvit.run_study(
+            name, overrides or [], out=out, reuse=reuse or [], address=address, progress=progress
+        )
     print_status(result)
 
 
 @app.command()
-def plan(name: StudyName, overrides: Overrides = None, plugin: Plugins = None) -> None:
+def plan(
+    name: StudyName,
+    overrides: Overrides = None,
+    out: Annotated[str | None, typer.Option("--out", metavar="DIR", help="Price only what this output lacks.")] = None,
+    reuse: Reuse = None,
+    plugin: Plugins = None,
+) -> None:
     """Check a study, and print its runs and estimated cost. Starts no Ray."""
     from bootvit.cli.study_display import print_plan
 
-    print_plan(bootvit.plan(name, overrides or []))
+    print_plan(bootvit.plan(name, overrides or [], out=out, reuse=reuse or []))
 
 
 @app.command()

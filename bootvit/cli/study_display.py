@@ -15,7 +15,7 @@ from bootvit.cli.run_display import LOG_SECONDS, figure
 from bootvit.results import record
 from bootvit.results.listing import settings_text
 from bootvit.results.status import Row, Status, config_of
-from bootvit.text import duration
+from bootvit.text import duration, printable
 
 if TYPE_CHECKING:
     from bootvit.study.catalogue import Catalogue
@@ -48,6 +48,16 @@ def _headline(status: Status) -> str:
     return "; ".join(notes)
 
 
+def _device(row: Row) -> str:
+    return f"{row['world_size']} × {row['device']}" if (row["world_size"] or 1) > 1 else row["device"] or ""
+
+
+def _devices(status: Status) -> list[str]:
+    counts = ", ".join(f"{count} on {device}" for device, count in status.devices.most_common())
+    hardware = f" Hardware: {printable(', '.join(status.hardware))}." if status.hardware else ""
+    return [f"Runs by device: {counts}.{hardware}"] if counts else []
+
+
 def _run_table(status: Status, title: str, heading: str, runs: list[tuple[Row, RenderableType]]) -> Table:
     """Each run with a cell of its own under `heading`."""
     columns = [
@@ -60,7 +70,7 @@ def _run_table(status: Status, title: str, heading: str, runs: list[tuple[Row, R
         columns.append(Column("settings", overflow="fold"))
     table = Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", title_style="", pad_edge=False)
     for row, cell in runs[:_RUNS_SHOWN]:
-        cells = [row["trial_id"], row["arm"], str(row["seed"]), row["device"], cell]
+        cells = [row["trial_id"], row["arm"], str(row["seed"]), _device(row), cell]
         if status.differing:
             cells.append(settings_text(config_of(row), status.differing))
         table.add_row(*cells)
@@ -82,7 +92,9 @@ def _view(status: Status, note: str = "") -> RenderableType:
         status, "The best single runs so far", metric, [(row, figure(row[metric])) for row in status.best]
     )
     errors = [f"{count} failed: {error}" for error, count in status.errors.most_common(3)]
-    return Group(_headline(status) + note, *(table for table in (arms, running, best) if table.rows), *errors)
+    return Group(
+        _headline(status) + note, *(table for table in (arms, running, best) if table.rows), *_devices(status), *errors
+    )
 
 
 @contextmanager
@@ -118,12 +130,18 @@ def print_status(status: Status) -> None:
 
 
 def print_plan(plan: "Plan") -> None:
-    console, table = _console(), _table("arm", "runs", "worker time", "memory of a run")
+    console = _console()
+    held = [kind for kind in ("stored", "reused") if any(getattr(arm, kind) for arm in plan.arms.values())]
+    table = _table("arm", *held, "to train" if held else "runs", "worker time", "memory of a run")
     for name, arm in plan.arms.items():
-        costs = ("", "") if plan.seconds is None else (duration(arm.seconds), f"{arm.memory / 2**30:.1f} GiB")
-        table.add_row(name, str(arm.runs), *costs)
-    console.print(f"{plan.name}: {'at most ' * (plan.design == 'tpe')}{plan.runs} runs, design {plan.design}.", table)
-    total = "" if plan.seconds is None else f"About {duration(plan.seconds)} of worker time in all. "
+        is_priced = plan.seconds is not None and arm.runs
+        costs = (duration(arm.seconds), f"{arm.memory / 2**30:.1f} GiB") if is_priced else ("", "")
+        table.add_row(name, *(str(getattr(arm, kind)) for kind in held), str(arm.runs), *costs)
+    count = f"at most {plan.runs}" if plan.design == "tpe" else str(plan.runs)
+    console.print(f"{plan.name}: {count} runs{' left to train' if held else ''}, design {plan.design}.", table)
+    if plan.note:
+        console.print(plan.note, soft_wrap=True)
+    total = f"About {duration(plan.seconds)} of worker time in all. " if plan.seconds else ""
     console.print(total + plan.basis, soft_wrap=True)
     for name, factors in plan.moved_keys.items():
         for factor, keys in factors.items():

@@ -36,6 +36,8 @@ class Status:
     differing: list[str]  # the settings that tell the runs apart
     guides: list[Row]  # those that are training; they are not among the runs
     set_aside: int
+    devices: Counter[str]  # runs by the kind of device that they trained on
+    hardware: list[str]
     reused: int = 0  # by the command that returned this
     report: str | None = None
 
@@ -92,6 +94,8 @@ def summarise(rows: list[Row], guides: list[Row], metadata: Mapping[str, Any], a
         differing=_differing(rows, metadata),
         guides=[row for row in guides if row["status"] == "running"],
         set_aside=len(set_aside),
+        devices=Counter(row["device"] for row in rows if row["device"]),
+        hardware=sorted({entry["hardware"] for entry in metadata.get("environments", []) if "hardware" in entry}),
     )
 
 

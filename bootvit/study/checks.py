@@ -17,7 +17,13 @@ def _held_out(recipe: Recipe) -> tuple[float, bool]:
 
 def check_study(study: Study) -> list[Run]:
     """Returns the planned runs, repeats included."""
-    runs, contents = list(planned_runs(study)), study.contents
+    runs = list(planned_runs(study))
+    check_runs(study, runs)
+    return runs
+
+
+def check_runs(study: Study, runs: list[Run]) -> None:
+    contents = study.contents
     checked_layout(study)
     notes: dict[str, None] = {}
     ranks = (
@@ -44,4 +50,3 @@ def check_study(study: Study) -> list[Run]:
                 )
     for note in notes:
         logging.getLogger("bootvit").warning(note)
-    return runs

@@ -1,8 +1,9 @@
 """Checks a study and estimates its cost without starting Ray: `bootvit.plan`."""
 
+import math
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ from bootvit.data.layouts.named import DownloadError
 from bootvit.data.sources import reading
 from bootvit.recipe.layers import Overrides
 from bootvit.recipe.schema import Recipe
-from bootvit.study.checks import check_study
-from bootvit.study.designs.fixed import planned_runs
+from bootvit.results.folder import Folder
+from bootvit.results.record import Record, guides_folder, stored_records
+from bootvit.study.checks import check_runs
+from bootvit.study.designs.fixed import Run, planned_runs
 from bootvit.study.designs.tpe import most_runs
+from bootvit.study.reuse import OtherOutputs, Reuse
+from bootvit.study.rounds import Rounds, sort_runs
 from bootvit.study.spec.influence import moved_keys
 from bootvit.study.spec.study import Study, load_study
 from bootvit.training.hardware import choose_device, environment
-from bootvit.training.identity import Places
+from bootvit.training.identity import Contents, Places
 from bootvit.training.timing import Pace, measure
 
 MAX_SHAPES = 16
@@ -26,7 +31,9 @@ MAX_SHAPES = 16
 
 @dataclass
 class ArmPlan:
-    runs: int = 0
+    runs: int = 0  # that are left to train, as are the costs
+    stored: int = 0  # finished in the output
+    reused: int = 0  # finished in other outputs
     seconds: float = 0.0  # summed over workers
     memory: int = 0  # bytes, of its largest run
 
@@ -35,11 +42,12 @@ class ArmPlan:
 class Plan:
     name: str
     design: str
-    runs: int
+    runs: int  # that are left to train, without guides
     seconds: float | None  # None where nothing could be timed
     arms: dict[str, ArmPlan]
     basis: str
     moved_keys: dict[str, dict[str, list[str]]]  # by arm and factor, the other keys whose defaults follow it
+    note: str | None = None  # on the stored runs that count, and those that are set aside
 
 
 def _shape(recipe: Recipe) -> tuple[Any, ...]:
@@ -51,44 +59,116 @@ def _shape(recipe: Recipe) -> tuple[Any, ...]:
     return model, method, data, optim, recipe.train.batch_size, recipe.train.precision
 
 
-def _distinct(study: Study) -> list[tuple[str, Recipe]]:
-    runs: dict[str, tuple[str, Recipe]] = {}
-    for run in planned_runs(study):
-        runs.setdefault(Places().run_id(run.recipe), (run.arm, run.recipe))
-    return list(runs.values())
+@dataclass
+class _Holdings:
+    """What need not be trained. Nothing is written, so a driver may be at work on the output."""
+
+    names: Contents
+    others: OtherOutputs
+    rounds: Rounds
+    records: dict[str, Record] = field(default_factory=dict)  # the output's, guides included
+
+    @classmethod
+    def of(cls, study: Study, out: str | Path | None, reuse: Reuse) -> "_Holdings":
+        others = OtherOutputs(study.contents, reuse)
+        if out is None:
+            return cls(study.contents if reuse else Places(), others, Rounds({}, []))
+        folder = Folder.at(out)
+        records = {record.trial_id: record for record in stored_records(folder)}
+        guides = {record.trial_id: record for record in stored_records(guides_folder(folder))}
+        return cls(study.contents, others, sort_runs(study, folder, records), records | guides)
+
+    def proposed(self, arm: str) -> int:
+        """The finished runs of this round's search."""
+        proposals = self.rounds.proposals().get(arm, [])
+        own = [self.records[trial_id] for trial_id, points in self.rounds.counted.items() if arm in points]
+        return sum(
+            record.finished and (record.point is None or record.point in proposals) for record in own if proposals
+        )
 
 
-def plan(study: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Plan:
-    """Validates every setting, counts the runs, and times a few steps of each network shape on this machine."""
-    spec = load_study(study, overrides)
-    runs, contents = _distinct(spec), spec.contents
-    paces: dict[tuple[Any, ...], Pace] = {}
+def _missing(runs: list[Run], holdings: _Holdings, arms: dict[str, ArmPlan]) -> list[tuple[Run, float]]:
+    """Each distinct run that has yet to finish, with the share of it that is left. The others are counted in `arms`."""
+    missing, seen = [], set()
+
+    def visit(run: Run) -> None:
+        if (trial_id := holdings.names.run_id(run.recipe)) in seen:
+            return
+        seen.add(trial_id)
+        entry, record = arms.setdefault(run.arm, ArmPlan()), holdings.records.get(trial_id)
+        if record and record.finished:
+            entry.stored += 1
+        elif holdings.others.holder(trial_id, run.recipe):
+            entry.reused += 1
+        else:
+            entry.runs += 1
+            missing.append((run, 1 - record.checkpoint_step / record.steps if record and record.steps else 1.0))
+            for earlier in run.earlier().values():
+                visit(earlier)
+
+    for run in runs:
+        if not run.recipe.is_guide:  # which trains only when a run needs it
+            visit(run)
+    return missing
+
+
+def _paces(study: Study, recipes: list[Recipe]) -> tuple[dict[tuple[Any, ...], Pace], str]:
+    """By shape, with a sentence on how they were timed."""
+    shapes = {_shape(recipe): recipe for recipe in recipes}
+    timed = list(shapes.items())[:: math.ceil(len(shapes) / MAX_SHAPES)]
     threads = torch.get_num_threads()
+    torch.set_num_threads(study.settings.cpus)
     try:
-        check_study(spec)
-        torch.set_num_threads(spec.settings.cpus)
-        shapes = {_shape(recipe): recipe for _, recipe in runs}
-        timed = list(shapes.items())[:: -(-len(shapes) // MAX_SHAPES)]
-        paces = {shape: measure(recipe, contents.source(recipe)) for shape, recipe in timed}
-        hardware = environment(choose_device(runs[0][1].train))["hardware"]
-        basis = f"Timed {len(paces)} of {len(shapes)} network shapes on {hardware}, cpus={spec.settings.cpus}."
-    except DownloadError as error:
-        basis = f"No estimate of the cost: {error}"
+        paces = {shape: measure(recipe, study.contents.source(recipe)) for shape, recipe in timed}
     finally:
         torch.set_num_threads(threads)
+    device = choose_device(recipes[0].train)
+    place = f"{device.type} ({environment(device)['hardware']}), cpus={study.settings.cpus}"
+    return paces, f"Timed {len(paces)} of {len(shapes)} network shapes on {place}."
 
-    arms = {arm: ArmPlan() for arm in spec.arms}
-    for arm, recipe in runs:
-        arms.setdefault(arm, ArmPlan()).runs += 1
+
+def _price(study: Study, missing: list[tuple[Run, float]], arms: dict[str, ArmPlan]) -> str:
+    """Fills in the arms' costs, and returns their basis."""
+    if not missing:
+        return "Nothing is left to train."
+    paces, basis = _paces(study, [run.recipe for run, _ in missing])
+    for run, share in missing:
+        recipe, entry = run.recipe, arms[run.arm]
         stand_ins = [paces[shape]] if (shape := _shape(recipe)) in paces else list(paces.values())
-        if stand_ins:
-            source = contents.source(recipe)
-            arms[arm].seconds += statistics.fmean(pace.run_seconds(recipe, source) for pace in stand_ins)
-            arms[arm].memory = max(arms[arm].memory, *(pace.memory for pace in stand_ins))
-    if spec.settings.design == "tpe":
+        source = study.contents.source(recipe)
+        entry.seconds += share * statistics.fmean(pace.run_seconds(recipe, source) for pace in stand_ins)
+        entry.memory = max(entry.memory, *(pace.memory for pace in stand_ins))
+    return basis
+
+
+def plan(
+    study: str | Path | Mapping[str, Any],
+    overrides: Overrides = (),
+    *,
+    out: str | Path | None = None,
+    reuse: Reuse = (),
+) -> Plan:
+    """Validates every setting, counts the runs, and times a few steps of each network shape on this machine.
+
+    Given the `out` and `reuse` of `run_study`, it counts and prices only what they lack.
+    """
+    spec = load_study(study, overrides)
+    holdings = _Holdings.of(spec, out, reuse)
+    runs, arms = list(planned_runs(spec)), {arm: ArmPlan() for arm in spec.arms}
+    tpe = spec.settings.design == "tpe"
+    # Under tpe the planned runs only stand in for those that it will propose.
+    missing = _missing(runs, _Holdings.of(spec, None, ()) if tpe else holdings, arms)
+    try:
+        check_runs(spec, runs)
+        basis, is_timed = _price(spec, missing, arms), True
+    except DownloadError as error:
+        basis, is_timed = f"No estimate of the cost: {error}", False
+    if tpe:
         for arm in arms.keys() & spec.declared_arms.keys():  # guides stay as the stand-in settings need them
-            entry, most = arms[arm], most_runs(spec, arm)
+            entry = arms[arm]
+            entry.stored = holdings.proposed(arm)
+            most = max(0, most_runs(spec, arm) - entry.stored)
             entry.runs, entry.seconds = most, entry.seconds * most / max(1, entry.runs)
-    seconds = sum(arm.seconds for arm in arms.values()) if paces else None
+    seconds = sum(arm.seconds for arm in arms.values()) if is_timed else None
     total = sum(entry.runs for arm, entry in arms.items() if arm in spec.declared_arms)
-    return Plan(spec.name, spec.settings.design, total, seconds, arms, basis, moved_keys(spec))
+    return Plan(spec.name, spec.settings.design, total, seconds, arms, basis, moved_keys(spec), holdings.rounds.note())

@@ -30,8 +30,9 @@ class Ledger:
 
         rounds = sort_runs(study, tables.out, tables.records)
         self.stored, self.rounds, self.set_aside = rounds.stored, rounds.history, rounds.set_aside
+        self.earlier = rounds.earlier()
         # TPE's proposals depend on the order in which results came in, so they alone cannot be worked out again.
-        self.proposals: dict[str, list[Point]] = rounds.stored.get("proposals", {})
+        self.proposals: dict[str, list[Point]] = rounds.proposals()
         # A run that several arms resolve to trains once and has one row; these are its other arms.
         self.other_arms: dict[str, list[str]] = {}
         self.points: dict[str, Point] = {}  # of the runs that count, in the current space

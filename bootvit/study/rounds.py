@@ -29,10 +29,27 @@ class Rounds:
     counted: dict[str, dict[str, Point]] = field(default_factory=dict)  # by run and arm, a point that resolves to it
     set_aside: dict[str, str] = field(default_factory=dict)  # by run, the reason
 
+    @property
+    def is_new(self) -> bool:
+        """Whether this command opens a round after an earlier one."""
+        return bool(self.stored) and self.history != _stored_history(self.stored)
+
+    def proposals(self) -> dict[str, list[Point]]:
+        """By arm, what this round's search has proposed so far."""
+        return {} if self.is_new else self.stored.get("proposals", {})
+
+    def earlier(self) -> dict[str, list[Point]]:
+        """By arm, the points of the runs that count, oldest run first."""
+        found: dict[str, list[Point]] = {}
+        for points in self.counted.values():
+            for arm, point in points.items():
+                found.setdefault(arm, []).append(point)
+        return found
+
     def note(self) -> str | None:
         """What has changed since the last command."""
         newly = [reason for run, reason in self.set_aside.items() if run not in self.stored.get("set_aside", {})]
-        if not (newly or (self.stored and self.history != _stored_history(self.stored))):
+        if not (newly or self.is_new):
             return None
         note = f"Round {len(self.history)}. Stored runs that count: {len(self.counted)}."
         if self.set_aside:
@@ -51,7 +68,7 @@ def sort_runs(study: Study, out: Folder, records: Mapping[str, Record]) -> Round
     rounds = Rounds(stored, _history(study, stored))
     study.contents.recognise(records.values())
     search, free = _Search(study, records), _free_keys(rounds.history, records.values())
-    for trial_id, record in records.items():
+    for trial_id, record in sorted(records.items(), key=lambda item: item[1].queued):
         if record.arm not in study.declared_arms:
             raise _refusal(study, out, f"arms.{record.arm} is gone")
         served = [record.arm, *stored.get("other_arms", {}).get(trial_id, [])]
