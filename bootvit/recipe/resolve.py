@@ -41,6 +41,12 @@ def load_recipe(
     return resolve(base, layer(parse_overrides(overrides), "command line: "), *last, load=load)
 
 
+def keys_set_by(values: Mapping[str, Any]) -> set[str]:
+    """The keys that these values take from the layers before them."""
+    has_budget = any(values.get(key) is not None for key in BUDGETS)
+    return {*values, *BUDGETS} if has_budget else set(values)
+
+
 def _one_budget(values: dict[str, Any], origin: str) -> dict[str, Any]:
     """A budget replaces the other kinds."""
     budgets = [key for key in BUDGETS if values.get(key) is not None]

@@ -16,7 +16,7 @@ from bootvit.study.spec.influence import inherited
 from bootvit.study.spec.presentation import describe_report
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import Point, Study
-from bootvit.training.identity import unused_keys
+from bootvit.training.identity import used_values
 
 
 class Ledger:
@@ -112,7 +112,7 @@ class Ledger:
         if arm == record.arm and not self.study.stages() and self.study.space.keys() <= record.config.keys():
             return
         recipe = self.study.recipe(arm, point, record.config["train.seed"])
-        used = {key: value for key, value in recipe.flat().items() if key not in unused_keys(recipe)}
+        used = used_values(recipe)
         factors = {key: used.get(key) for key in self.study.space if key not in record.config}
         labels: dict[str, Any] = {"arm": arm, "config": record.config | factors | inherited(self.study, arm, recipe)}
         if recipe.stages():

@@ -211,7 +211,7 @@ class _Search:
         values: Point = {}
         for parent in filter(None, map(self.records.get, record.parents.values())):
             values |= self._values(parent, parent.arm)
-        fixed = self.study.declared_arms[arm].values if arm in self.study.declared_arms else {}
+        fixed = self.study.fixed_keys(arm) if arm in self.study.declared_arms else set()
         for key, factor in self.study.space.items():
             value = record.config.get(EARLIER + key) if key in fixed else _trained_with(record, key)
             if value is not None:

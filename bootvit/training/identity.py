@@ -31,17 +31,22 @@ def parts(recipe: Recipe) -> tuple[type, ...]:
     return TASKS[recipe.task.name], type(recipe.data), type(recipe.model), METHODS[recipe.method.name]
 
 
-def unused_keys(recipe: Recipe) -> set[str]:
+def _unused_keys(recipe: Recipe) -> set[str]:
     """Those that the recipe's other values leave without effect, as α = 0 does T."""
     return {f"method.{key}" for key in recipe.method.unused()}
 
 
+def used_values(recipe: Recipe) -> dict[str, Any]:
+    unused = _unused_keys(recipe)
+    return {key: value for key, value in recipe.flat().items() if key not in unused}
+
+
 def named_values(recipe: Recipe) -> dict[str, Any]:
     """The settings that count by their value. A link counts by what it holds."""
-    left_out = _NEVER_NAMED | unused_keys(recipe) | recipe.links().keys()
+    left_out = _NEVER_NAMED | recipe.links().keys()
     if not recipe.decays_by_step():
         left_out |= {"method.decay_by"}
-    return {key: value for key, value in recipe.flat().items() if key not in left_out}
+    return {key: value for key, value in used_values(recipe).items() if key not in left_out}
 
 
 def _is_default(recipe: Recipe, key: str, value: Any) -> bool:
@@ -115,7 +120,7 @@ class Contents:
         contents = self.links(recipe) | (self._given_model if recipe.model.name == GIVEN else {})
         fingerprint = self.fingerprint(recipe)
         name = run_name(recipe, fingerprint, contents)
-        if not (self._stored and (unused := unused_keys(recipe))):
+        if not (self._stored and (unused := _unused_keys(recipe))):
             return name
 
         def older_name(values: Mapping[str, Any]) -> str:
@@ -132,11 +137,10 @@ class Contents:
         return name
 
     def new_record(self, recipe: Recipe, **labels: Any) -> Record:
-        values = recipe.flat()
         return Record(
             trial_id=self.run_id(recipe),
-            config=dict.fromkeys(recipe_keys(recipe.task.name)) | values | dict.fromkeys(unused_keys(recipe)),
-            recipe=values,
+            config=dict.fromkeys(recipe_keys(recipe.task.name)) | used_values(recipe),
+            recipe=recipe.flat(),
             parents=self.parents(recipe),
             data_fingerprint=self.fingerprint(recipe),
             **labels,

@@ -1,4 +1,4 @@
-"""Later rounds of a study, and runs taken from other outputs. Scores come from a formula where no weights are needed."""
+"""Later rounds of a study, and runs taken from other outputs. Most scores come from a formula."""
 
 import json
 import shutil

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bootvit.recipe.keys import recipe_keys, typed
-from bootvit.recipe.resolve import BUDGETS
+from bootvit.recipe.resolve import keys_set_by
 from bootvit.study.spec.space import Choices, Factor
 from bootvit.study.spec.study import Study
 
@@ -15,8 +15,7 @@ _BOUNDS = ("gt", "ge", "lt", "le")
 def definition(study: Study, arms: list[str]) -> dict[str, Any]:
     """With the command line folded in, and paths made absolute. Of the declared arms, only `arms` are run."""
     given = _typed(study.overrides.values)
-    # The command line wins over the arms, and its budget replaces the other kinds.
-    replaced = {*given, *(BUDGETS if any(given.get(key) is not None for key in BUDGETS) else ())}
+    replaced = keys_set_by(given)  # the command line wins over the space and the arms
 
     def kept(values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if key not in replaced}

@@ -8,6 +8,7 @@ from bootvit.recipe.schema import Recipe
 from bootvit.results.tables import EARLIER
 from bootvit.study.designs.fixed import points
 from bootvit.study.spec.study import Point, Study
+from bootvit.training.identity import used_values
 
 _LEVELS_TRIED = 8
 
@@ -38,11 +39,11 @@ def inherited(study: Study, arm: str, recipe: Recipe) -> dict[str, Any]:
 
     Without them, students of different teachers would pass for repeats of one setting.
     """
-    own, found = recipe.flat(), {}
+    own, found = used_values(recipe), {}
     for key, value in _passed_on(study, recipe).items():
         if key not in own:
             found[key] = value
-        elif key in study.declared_arms[arm].values:  # its own value is fixed, and is another matter
+        elif key in study.fixed_keys(arm):  # its own value is fixed, and is another matter
             found[EARLIER + key] = value
     return found
 
@@ -51,7 +52,7 @@ def _passed_on(study: Study, recipe: Recipe) -> Point:
     """The factors that the earlier arms take from the space."""
     found: Point = {}
     for link, arm in recipe.stages().items():
-        stage, fixed = recipe.earlier[link], study.declared_arms[arm].values
+        stage, fixed = recipe.earlier[link], study.fixed_keys(arm)
         found |= _passed_on(study, stage)
-        found |= {key: value for key, value in stage.flat().items() if key in study.space and key not in fixed}
+        found |= {key: value for key, value in used_values(stage).items() if key in study.space and key not in fixed}
     return found

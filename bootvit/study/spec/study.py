@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from bootvit.errors import InputError, suggest
 from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
-from bootvit.recipe.resolve import resolve
+from bootvit.recipe.resolve import keys_set_by, resolve
 from bootvit.recipe.schema import ARM, Recipe
 from bootvit.results.record import CONDITIONS
 from bootvit.settings import Settings
@@ -96,6 +96,10 @@ class Study:
             level for factor in self.space.values() if not isinstance(factor, Range) for level in factor.levels()
         ]
         return [arm for arm in self.declared_arms if ARM + arm in values]
+
+    def fixed_keys(self, arm: str) -> set[str]:
+        """Those that the space cannot move in an arm."""
+        return keys_set_by(self.declared_arms[arm].values)
 
     def given(self, key: str, arm: str) -> Any:
         """An arm's value of a key, the space aside."""
