@@ -55,15 +55,23 @@ class Queue:
 
     def take(self) -> str | None:
         """The next run's id, or None if there is none for now."""
-        while not self._ready and self._source:
+        if not self.backlog(1):
+            return None
+        trial_id = self._ready.popleft()
+        self.ledger.tables_of(self.active[trial_id].recipe).follow(trial_id)
+        return trial_id
+
+    def backlog(self, most: int) -> int:
+        """How many runs could start now, up to `most`."""
+        while len(self._ready) < most and self._source:
             run = next(self._source, False)
             if run is None:
-                return None
+                break
             if isinstance(run, Run):
                 self._admit(run)
             else:
                 self._source = None
-        return self._ready.popleft() if self._ready else None
+        return min(most, len(self._ready))
 
     def _admit(self, run: Run) -> str:
         if self.is_wanted(run, trial_id := self.ledger.contents.run_id(run.recipe)):
@@ -71,7 +79,6 @@ class Queue:
             if run.stage == "search" and not run.recipe.is_guide:
                 self._groups[trial_id] = group_of(run.arm, run.recipe.flat())
             self._waiting[trial_id] = [self._admit(earlier) for earlier in run.earlier().values()]
-            self.ledger.tables_of(run.recipe).follow(trial_id)
             self._release(trial_id)
         return trial_id
 
@@ -110,10 +117,15 @@ class Queue:
         """For a run that its machine let down. It goes next, and nothing is held against it."""
         self._ready.appendleft(trial_id)
 
-    def ended(self, trial_id: str, failure: str | None = None, death: str = "it left no result") -> None:
-        """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again."""
+    def ended(
+        self, trial_id: str, failure: str | None = None, death: str = "it left no result", record: Record | None = None
+    ) -> None:
+        """`failure` is the run's own. A run that neither failed nor finished lost its worker, and goes again.
+
+        `record` is the result as the worker sent it. A shared disk may not show the run's file for a minute.
+        """
         tables = self.ledger.tables_of(self.active[trial_id].recipe)
-        record = tables.read(trial_id)
+        record = tables.add(record) if record else tables.read(trial_id)
         if not failure and not (record and record.finished):
             # Pre-emption is not the run's fault, so only deaths without progress count against it.
             self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
@@ -122,14 +134,13 @@ class Queue:
                 return
             failure = f"Its worker died {ATTEMPTS} times, perhaps out of memory: {death}"
         if failure:
-            record = record_failure(tables.out, self.blank_record(trial_id), failure)
+            record = tables.add(record_failure(tables.out, self.blank_record(trial_id), failure))
         assert record is not None
         del self.active[trial_id]
         tables.unfollow(trial_id)
         self.observe(record)
         self._groups.pop(trial_id, None)
         if record.status == "failed":
-            tables.read(trial_id)
             self.ledger.failed[trial_id] = record.error or ""
             self._check_failures(record.error or "")
         for other in [other for other, needs in self._waiting.items() if trial_id in needs]:

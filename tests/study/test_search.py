@@ -152,3 +152,12 @@ def test_a_run_that_its_machine_let_down_goes_next_and_is_not_blamed(tmp_path):
         for _ in range(2 * ATTEMPTS):
             queue.put_back(first)
             assert queue.take() == first
+
+
+def test_a_result_counts_before_the_disk_shows_it(tmp_path):
+    with opened(GRID, tmp_path) as queue:
+        assert (queue.backlog(3), queue.backlog(256)) == (3, 5)
+        first = queue.take()
+        queue.ended(first, record=scored(queue.blank_record(first)))
+        assert queue.ledger.settled(first).status == "completed"
+        assert queue.backlog(256) == 4
