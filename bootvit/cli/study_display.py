@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bootvit.study.catalogue import Catalogue
     from bootvit.study.estimate import Plan
 
-_RUNS_SHOWN = 8
+_RUNS_SHOWN = 12
 
 
 def _console(stderr: bool = False) -> Console:
@@ -58,43 +58,38 @@ def _devices(status: Status) -> list[str]:
     return [f"Runs by device: {counts}.{hardware}"] if counts else []
 
 
-def _run_table(status: Status, title: str, heading: str, runs: list[tuple[Row, RenderableType]]) -> Table:
-    """Each run with a cell of its own under `heading`."""
-    columns = [
-        Column("run", no_wrap=True, min_width=16),
-        Column("arm", overflow="fold"),
-        Column("seed", justify="right"),
+def _run_list(status: Status, title: str, rows: list[Row], state: Callable[[Row], str]) -> list[str]:
+    """Lines and not a table, whose narrow columns would break the settings up."""
+    if not rows:
+        return []
+    cells = [
+        [row["trial_id"], row["arm"], f"seed {row['seed']}", _device(row), state(row)] for row in rows[:_RUNS_SHOWN]
     ]
-    columns += [Column("device"), Column(heading, justify="right", no_wrap=True)]
-    if status.differing:
-        columns.append(Column("settings", overflow="fold"))
-    table = Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", title_style="", pad_edge=False)
-    for row, cell in runs[:_RUNS_SHOWN]:
-        cells = [row["trial_id"], row["arm"], str(row["seed"]), _device(row), cell]
-        if status.differing:
-            cells.append(settings_text(config_of(row), status.differing))
-        table.add_row(*cells)
-    if len(runs) > _RUNS_SHOWN:
-        table.caption, table.caption_justify = f"and {len(runs) - _RUNS_SHOWN} more", "left"
-    return table
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(["", *map(str.ljust, own, widths), settings_text(config_of(row), status.differing)]).rstrip()
+        for row, own in zip(rows, cells, strict=False)
+    ]
+    if len(rows) > len(lines):
+        lines.append(f"  and {len(rows) - len(lines)} more")
+    return [title, *map(printable, lines)]
 
 
-def _view(status: Status, note: str = "") -> RenderableType:
-    states = [state for state in get_args(record.Status) if status.counts[state]]
-    metric = status.metric or ""
+def _view(status: Status, note: str = "") -> list[RenderableType]:
+    states, metric = [state for state in get_args(record.Status) if status.counts[state]], status.metric or ""
     arms = _table("arm", *states, f"mean {metric}")
     for name, arm in status.arms.items():
         mean = figure(statistics.fmean(arm.scores)) if arm.scores else ""
         arms.add_row(name, *(str(arm.counts[state]) for state in states), mean)
     under_way = [*status.guides, *status.running]
-    running = _run_table(status, "Under way", "step", [(row, f"{row['step']}/{row['steps']}") for row in under_way])
-    best = _run_table(
-        status, "The best single runs so far", metric, [(row, figure(row[metric])) for row in status.best]
-    )
-    errors = [f"{count} failed: {error}" for error, count in status.errors.most_common(3)]
-    return Group(
-        _headline(status) + note, *(table for table in (arms, running, best) if table.rows), *_devices(status), *errors
-    )
+    return [
+        _headline(status) + note,
+        *([arms] if arms.rows else []),
+        *_run_list(status, "Under way:", under_way, lambda row: f"step {row['step']}/{row['steps']}"),
+        *_run_list(status, f"The best single runs so far, by {metric}:", status.best, lambda row: figure(row[metric])),
+        *_devices(status),
+        *(f"{count} failed: {error}" for error, count in status.errors.most_common(3)),
+    ]
 
 
 @contextmanager
@@ -113,7 +108,7 @@ def study_progress() -> Iterator[Callable[[Status], None]]:
             else:
                 note = f"; about {duration((now - first[0]) * (status.planned - done) / (done - first[1]))} left"
             if console.is_terminal:
-                live.update(_view(status, note), refresh=True)
+                live.update(Group(*_view(status, note)), refresh=True)
             elif now >= due:
                 console.print(_headline(status) + note, soft_wrap=True)
                 due = now + LOG_SECONDS
@@ -124,7 +119,9 @@ def study_progress() -> Iterator[Callable[[Status], None]]:
 def print_status(status: Status) -> None:
     unfinished = status.ended < status.planned or status.counts["failed"] or status.guides
     idle = ". No driver is at work: run the same command to go on." if unfinished else ""
-    _console().print(_view(status, ". A driver is at work." if status.active else idle))
+    console = _console()
+    for part in _view(status, ". A driver is at work." if status.active else idle):
+        console.print(part, soft_wrap=isinstance(part, str))
     if status.report:
         print(f"Report: {status.report}")
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+_SETTINGS_SHOWN = 8
+
 
 def differing_keys(configs: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> list[str]:
     return [key for key in keys if len({config.get(key) for config in configs}) > 1]
@@ -20,4 +22,5 @@ def settings_text(config: Mapping[str, Any], keys: Iterable[str]) -> str:
     values = {key: config[key] for key in keys if config.get(key) is not None}
     if "data.source" in values:
         values["data.source"] = PurePath(values["data.source"]).name
-    return " ".join(f"{key}={shown(value)}" for key, value in values.items())
+    words = [f"{key}={shown(value)}" for key, value in values.items()]
+    return " ".join(words if len(words) <= _SETTINGS_SHOWN else [*words[:_SETTINGS_SHOWN], "..."])

@@ -25,7 +25,7 @@ PLACEMENT = frozenset(
 # Runs are ranked and compared only within one value of each: a search would just pick the most or the easiest data.
 CONDITIONS = ("data.source", "data.fraction")
 Status = Literal["running", "completed", "pruned", "diverged", "failed"]
-_RUNS_LISTED, _KEYS_LISTED = 10, 6
+_RUNS_LISTED = 10
 FINISHED = ("completed", "pruned", "diverged")  # a failed run is not: its cause may be gone by the next try
 
 
@@ -149,30 +149,33 @@ def find_run(place: str | Path) -> tuple[Folder, Record]:
     if not completed:
         raise InputError(f"{out} holds no completed run, only a {found[-1][1].status} one. Train it to its end first.")
     if len(completed) > 1:
+        study = read_json(out, STUDY_FILE)
         opening = f"{out} holds {len(completed)} completed runs. Name one, or take the best on validation with --best:"
-        raise InputError("\n  ".join([opening, *_listed(completed)]))
+        raise InputError("\n  ".join([opening, *_listed(completed, study)]))
     return completed[0]
 
 
-def _listed(runs: list[tuple[Folder, Record]]) -> list[str]:
+def _listed(runs: list[tuple[Folder, Record]], study: Mapping[str, Any] | None) -> list[str]:
     """The best first, within each data set and fraction, and otherwise the latest."""
+    set_aside = (study or {}).get("set_aside", {})
 
     def rank(record: Record) -> tuple[Any, ...]:
         source, fraction = (record.config.get(key) for key in CONDITIONS)
         sign = 1 if next(iter(record.directions.values()), "max") == "max" else -1
         score = sign * record.scores[record.objective] if record.objective in record.scores else -math.inf
-        return str(source), -(fraction or 1), -score, -record.queued
+        return record.trial_id in set_aside, str(source), -(fraction or 1), -score, -record.queued
 
     configs = [record.config for _, record in runs]
-    # The factors first: the keys that follow them, or an arm's name, differ too.
-    keys = [*CONDITIONS, *(runs[0][1].point or {}), "method.name", "train.seed", *configs[0]]
-    differing = differing_keys(configs, (key for key in dict.fromkeys(keys) if key not in PLACEMENT))[:_KEYS_LISTED]
+    # In a study the arm's name stands for all but the factors.
+    keys = [*CONDITIONS, *(study["space"] if study else configs[0]), "train.seed"]
+    differing = differing_keys(configs, (key for key in dict.fromkeys(keys) if key not in PLACEMENT))
     lines = []
     for folder, record in sorted(runs, key=lambda pair: rank(pair[1]))[:_RUNS_LISTED]:
-        score = (
-            f"{record.objective} {shown(record.scores[record.objective])}" if record.objective in record.scores else ""
-        )
-        words = [str(folder), score, record.device, settings_text(record.config, differing)]
+        words = [str(folder), record.device, settings_text(record.config, differing)]
+        if study:
+            words.insert(1, f"{record.arm} (set aside)" if record.trial_id in set_aside else record.arm)
+        if record.objective in record.scores:
+            words.insert(1, f"{record.objective} {shown(record.scores[record.objective])}")
         lines.append("  ".join(filter(None, words)))
     return [*lines, f"and {len(runs) - len(lines)} more"] if len(runs) > len(lines) else lines
 

@@ -37,7 +37,7 @@ class OtherOutputs:
                     if record.finished and record.status != "pruned":
                         record.history = []
                         self._found.setdefault(record.trial_id, []).append((holder, record))
-        contents.recognise(record for copies in self._found.values() for _, record in copies)
+        contents.recognise((record for copies in self._found.values() for _, record in copies), elsewhere=True)
 
     def holder(self, trial_id: str, recipe: Recipe) -> Folder | None:
         """The output that has the run whole: with its weights, and with test scores if the recipe asks for them."""
@@ -56,7 +56,12 @@ def copy_run(source: Folder, blank: Record, target: Folder) -> None:
     if (weights := run_folder(source, blank.trial_id).read(WEIGHTS)) is not None:
         folder.write(WEIGHTS, weights)
     labels = blank.model_dump(include={"arm", "stage", "queued", "point", "parents"})
-    config = blank.config | {key: value for key, value in record.config.items() if key in PLACEMENT}
+    kept = set(PLACEMENT)
+    if record.recipe is None:  # an older run is recognised by the unused settings that it was given
+        kept |= {key for key in blank.recipe or {} if blank.config[key] is None}
+    else:
+        labels["recipe"] = blank.recipe
+    config = blank.config | {key: value for key, value in record.config.items() if key in kept and value is not None}
     # The record comes last, so that a copy that is cut short is made again.
-    record.model_copy(update=labels | {"config": config, "recipe": blank.recipe}).save(target)
+    record.model_copy(update=labels | {"config": config}).save(target)
     tidy(folder)

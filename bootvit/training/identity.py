@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 from torch import nn
@@ -69,6 +70,34 @@ def run_name(
     return hashlib.sha256(json.dumps([named, fingerprint], sort_keys=True).encode()).hexdigest()[:16]
 
 
+@dataclass
+class _Stored:
+    """Older runs have their unused settings in their names. They keep those names, and are not trained again."""
+
+    names: set[str] = field(default_factory=set)
+    older: dict[int, list[Record]] = field(default_factory=dict)  # by seed, the finished ones
+
+    def add(self, record: Record) -> None:
+        self.names.add(record.trial_id)
+        if record.recipe is None and record.finished:
+            self.older.setdefault(record.config["train.seed"], []).append(record)
+
+    def name_of(self, recipe: Recipe, name_with: Callable[[Mapping[str, Any]], str]) -> str | None:
+        """`name_with` gives the recipe's name with further settings in it."""
+        unused, values = _unused_keys(recipe), recipe.flat()
+        if not (unused and self.names):
+            return None
+        for name in (name_with({key: values[key] for key in unused}), name_with({})):
+            if name in self.names:
+                return name
+        wanted = named_values(recipe).items()
+        for record in self.older.get(recipe.train.seed, []):
+            is_alike = all(record.config.get(key, value) == value for key, value in wanted)
+            if is_alike and name_with({key: record.config.get(key) for key in unused}) == record.trial_id:
+                return record.trial_id
+        return None
+
+
 class Contents:
     """Names runs by what they train on. It opens each data source and linked network once, which also checks it."""
 
@@ -77,20 +106,18 @@ class Contents:
         self._sources: dict[tuple[object, ...], Source] = {}
         self._link = cache(link_content)
         self._given_model: dict[str, str] = {}
-        self._stored: set[str] = set()
-        self._older: dict[int, list[Record]] = {}  # by seed, the finished runs from before records held their recipe
+        self._own, self._elsewhere = _Stored(), _Stored()
 
     def use_model(self, model: nn.Module) -> None:
         """A model given in Python counts by its layers and its weights."""
         weights = as_bytes({name: tensor.clone() for name, tensor in model.state_dict().items()}, {})
         self._given_model = {"model": hashlib.sha256(repr(model).encode() + weights).hexdigest()}
 
-    def recognise(self, stored: Iterable[Record]) -> None:
-        """Older runs have their unused settings in their names. They keep those names, and are not trained again."""
-        for record in stored:
-            self._stored.add(record.trial_id)
-            if record.recipe is None and record.finished:
-                self._older.setdefault(record.config["train.seed"], []).append(record)
+    def recognise(self, records: Iterable[Record], elsewhere: bool = False) -> None:
+        """Makes stored runs known by the names that they have. The output's own go before those `elsewhere`."""
+        stored = self._elsewhere if elsewhere else self._own
+        for record in records:
+            stored.add(record)
 
     def load(self, settings: DataSettings) -> Source:
         if (key := reading(settings)) not in self._sources:
@@ -118,23 +145,8 @@ class Contents:
 
     def run_id(self, recipe: Recipe) -> str:
         contents = self.links(recipe) | (self._given_model if recipe.model.name == GIVEN else {})
-        fingerprint = self.fingerprint(recipe)
-        name = run_name(recipe, fingerprint, contents)
-        if not (self._stored and (unused := _unused_keys(recipe))):
-            return name
-
-        def older_name(values: Mapping[str, Any]) -> str:
-            return run_name(recipe, fingerprint, contents, {key: values.get(key) for key in unused})
-
-        for known in (older_name(recipe.flat()), name):
-            if known in self._stored:
-                return known
-        wanted = named_values(recipe).items()
-        for record in self._older.get(recipe.train.seed, []):
-            is_alike = all(record.config.get(key, value) == value for key, value in wanted)
-            if is_alike and older_name(record.config) == record.trial_id:
-                return record.trial_id
-        return name
+        name_with = partial(run_name, recipe, self.fingerprint(recipe), contents)
+        return self._own.name_of(recipe, name_with) or self._elsewhere.name_of(recipe, name_with) or name_with({})
 
     def new_record(self, recipe: Recipe, **labels: Any) -> Record:
         return Record(

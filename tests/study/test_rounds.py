@@ -1,6 +1,7 @@
 """Later rounds of a study, and runs taken from other outputs. Most scores come from a formula."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -168,6 +169,25 @@ def test_a_stored_run_with_such_a_setting_in_its_name_is_not_trained_again(tmp_p
     assert named != run.trial_id and not play({"recipe": recipe, "space": INERT}, tmp_path)
     assert trials(tmp_path)["trial_id"].tolist() == [named] and not set_aside(tmp_path)
 
+    (tmp_path / "runs" / named / "weights.safetensors").touch()
+    for reuse in ([tmp_path], []):
+        assert not play({"recipe": recipe, "space": INERT}, tmp_path / "copy", reuse=reuse)
+
+
+def test_status_shows_a_guide_in_training_and_then_the_best_run(tmp_path):
+    recipe, seen = TINY | {"method": {"name": "guided", "guide_width": 4}, "train.steps": 3}, []
+
+    def look(record):
+        if record.arm == "guide" and not seen:
+            seen.append(CliRunner().invoke(app, ["status", str(tmp_path)]).output)
+
+    runs = [bootvit.train(recipe, [f"optim.lr={rate}"], out=tmp_path, progress=look) for rate in (1e-6, 1e-2)]
+    assert "a guide is at step 0 of 3. A driver is at work." in seen[0]
+    shown = CliRunner().invoke(app, ["status", str(tmp_path)]).output
+    listed = re.findall(r"(\w{16})  default  seed 0  cpu  ([\d.]+) +optim\.lr=(\S+)", shown)
+    assert {(run, float(rate)) for run, _, rate in listed} == {(run.trial_id, run.config["optim.lr"]) for run in runs}
+    assert float(listed[0][1]) == pytest.approx(max(run.scores["val_accuracy"] for run in runs), abs=0.01)
+
 
 def test_a_study_of_the_first_release_goes_on(tmp_path):
     stored = shutil.copytree(ROOT / "tests/stored/format_1", tmp_path / "stored")
@@ -239,7 +259,7 @@ def test_the_best_run_is_chosen_within_one_data_set_and_fraction(tmp_path):
         (["--best"], r"--where data\.source=digits or --where data\.source=shades"),
         (["--best", "--where", "data.fraction=0.2"], "no run has data.fraction=0.2. The runs have 0.5, 1"),
         (["--arm", "alone"], "Add --best"),
-        ([], r"16 completed runs.* --best:\n.*val_accuracy 153 +cpu .*data\.fraction=1 method\.beta=3"),
+        ([], r"16 completed runs.* --best:\n.*val_accuracy 153  joint  cpu .*data\.fraction=1 method\.beta=3"),
     ]:
         with pytest.raises(InputError, match=message):
             CliRunner().invoke(app, ["evaluate", str(out), *words], catch_exceptions=False)

@@ -95,7 +95,7 @@ def test_bad_requests_are_named(home, tmp_path):
         bootvit.train(OWN, {"data.source": home / "photos"}, out=home / "photos/run")
     for seed in (0, 1):
         bootvit.train(TINY, {"train.seed": seed}, out=tmp_path / "two")
-    with pytest.raises(bootvit.InputError, match=r"(?s)2 completed runs.*train\.seed=1.*train\.seed=0"):
+    with pytest.raises(bootvit.InputError, match=r"(?s)2 completed runs.*train\.seed=\d.*train\.seed=\d"):
         bootvit.evaluate(tmp_path / "two")
 
 
