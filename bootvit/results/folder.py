@@ -3,17 +3,24 @@
 import errno
 import os
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from pyarrow import fs
 
 from bootvit.results.bucket import check_bucket, open_bucket, patiently, read_object, write_object
 
-# By root, what raises once this process may no longer change an output. `lease.py` sets it.
-FENCES: dict[str, Callable[[], None]] = {}
+
+class Fence(Protocol):
+    lost: bool
+
+    def fence(self) -> None:
+        """Raises if this process may no longer change the output."""
+
+
+LEASES: dict[str, Fence] = {}  # by root, those that this process holds
 
 
 @dataclass(frozen=True)
@@ -86,8 +93,8 @@ class Folder:
             remove() if self.on_disk else patiently(remove)
 
     def _check_fence(self) -> None:
-        if fence := FENCES.get(self.root):
-            fence()
+        if lease := LEASES.get(self.root):
+            lease.fence()
 
 
 def _read_file(path: Path) -> bytes:

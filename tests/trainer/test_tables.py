@@ -17,11 +17,11 @@ def test_a_slow_refresh_does_not_overwrite_a_later_one(tmp_path, monkeypatch):
     tables.follow("a")
     background = threading.Thread(target=tables.refresh)
 
-    def slow_in_the_background(folder, name, content):
+    def slow_in_the_background(folder, name, content, **options):
         if threading.current_thread() is background:
             writing.set()
             time.sleep(0.2)
-        write(folder, name, content)
+        write(folder, name, content, **options)
 
     monkeypatch.setattr(Folder, "write", slow_in_the_background)
     background.start()
