@@ -2,15 +2,19 @@
 
 import errno
 import os
+import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pyarrow import fs
 
 from bootvit.results.bucket import check_bucket, open_bucket, patiently, read_object, write_object
+
+T = TypeVar("T")
 
 
 class Fence(Protocol):
@@ -54,7 +58,9 @@ class Folder:
     def read(self, name: str) -> bytes | None:
         system, path = self.locate(name)
         try:
-            return _read_file(Path(path)) if self.on_disk else patiently(lambda: read_object(system, path))
+            if self.on_disk:
+                return _despite_others(Path(path).read_bytes)
+            return patiently(lambda: read_object(system, path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -97,13 +103,17 @@ class Folder:
             lease.fence()
 
 
-def _read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        if error.errno != errno.ESTALE:
-            raise
-    return path.read_bytes()  # on NFS, another machine replaced the file while it was open here
+def _despite_others(action: Callable[[], T]) -> T:
+    """Repeats what fails only because another process has just replaced the file (NFS) or has it open (Windows)."""
+    passing = errno.EACCES if os.name == "nt" else errno.ESTALE
+    for _ in range(20):
+        try:
+            return action()
+        except OSError as error:
+            if error.errno != passing:
+                raise
+        time.sleep(0.1)
+    return action()
 
 
 def _replace_file(target: Path, content: bytes) -> None:
@@ -114,6 +124,6 @@ def _replace_file(target: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        _despite_others(lambda: partial.replace(target))
     finally:
         partial.unlink(missing_ok=True)
