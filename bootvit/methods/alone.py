@@ -29,7 +29,7 @@ class Scratch(Method, name="scratch"):
     def networks(self) -> dict[str, Network]:
         return {"": self.vit}
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
         images, labels = batch
         output = self.vit(images)
         return {"vit_labels": F.cross_entropy(output.logits, labels)} | own_losses(output)
@@ -63,6 +63,6 @@ class AgentAlone(Method, name="agent"):
     def networks(self) -> dict[str, Network]:
         return {"": self.agent, "agent_": self.agent}
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
         images, labels = batch
         return {"agent_labels": F.cross_entropy(self.agent(images).logits, labels)}

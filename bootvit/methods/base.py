@@ -33,7 +33,8 @@ class MethodSettings(Settings):
 class Method(nn.Module):
     """Built as `Method(settings, blueprint)`.
 
-    `forward(batch, progress)` returns named losses, each a mean over the batch. `progress` is epoch / epochs.
+    `forward(batch, progress)` returns named losses, each a mean over the batch. `progress` is a scalar tensor on
+    the device, which runs from 0 towards 1.
     """
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
@@ -78,8 +79,15 @@ class Method(nn.Module):
             [weight for part in parts for weight in part.tables] + [w for w in named.tables if w not in covered],
         )
 
+    def leaves(self) -> list[Tensor]:
+        """What the backward pass gives gradients to. Called once, when the weights are on their device."""
+        return list(self.parameters())
+
+    def adjust_gradients(self) -> None:
+        """Changes `.grad` in place, after it is averaged over the workers and before it is clipped."""
+
     def set_gradients(self, backward: Backward) -> Losses:
-        """Leaves in `.grad` what the optimiser steps with: by default, the gradient of the losses' sum."""
+        """Overridden by a method that needs several passes of its own, and not called otherwise."""
         return backward(self.parameters())
 
 

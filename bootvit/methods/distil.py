@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 import torch.nn.functional as F
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from bootvit.methods.base import Losses, Method, MethodSettings
 from bootvit.methods.losses import distillation, own_losses
@@ -28,14 +28,30 @@ class DistilSettings(MethodSettings):
     """Divide the soft loss by the number of classes, as DeiT's code does and its paper does not."""
 
 
-def distil_losses(settings: DistilSettings, student: Output, teacher: Tensor, labels: Tensor) -> Losses:
-    for_labels, for_teacher = student.heads or (student.logits, student.logits)
-    if settings.targets == "hard":
-        taught = F.cross_entropy(for_teacher, teacher.argmax(1))
-    else:
-        taught = distillation(for_teacher, teacher, settings.temperature) / teacher.shape[1] ** settings.per_class
-    weight = settings.teacher_weight
-    return {"vit_labels": (1 - weight) * F.cross_entropy(for_labels, labels), "teacher": weight * taught}
+class DistilLoss(nn.Module):
+    """Holds λ and T on the device, so runs that differ in them share their compiled code."""
+
+    share: Tensor
+    temperature: Tensor
+
+    def __init__(self, settings: DistilSettings) -> None:
+        super().__init__()
+        self.targets, self.per_class = settings.targets, settings.per_class
+        self.register_buffer("share", torch.tensor(settings.teacher_weight), persistent=False)
+        self.register_buffer("temperature", torch.tensor(settings.temperature), persistent=False)
+
+    def forward(self, student: Output, teacher: Tensor, labels: Tensor) -> Losses:
+        for_labels, for_teacher = student.heads or (student.logits, student.logits)
+        if self.targets == "hard":
+            taught = F.cross_entropy(for_teacher, teacher.argmax(1))
+        else:
+            taught = distillation(for_teacher, teacher, self.temperature)
+            if self.per_class:
+                taught = taught / teacher.shape[1]
+        return {
+            "vit_labels": (1 - self.share) * F.cross_entropy(for_labels, labels),
+            "teacher": self.share * taught,
+        }
 
 
 class _OneHead(Network):
@@ -52,7 +68,7 @@ class Distil(Method, name="distil"):
 
     def __init__(self, settings: DistilSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.settings, self.vit = settings, blueprint.network()
+        self.vit, self.loss = blueprint.network(), DistilLoss(settings)
         self.two_heads = getattr(blueprint.settings, "distilled", False)
 
     @classmethod
@@ -64,13 +80,15 @@ class Distil(Method, name="distil"):
         return None if settings.teacher else "method.name is distil, which needs a teacher. Set method.teacher."
 
     def networks(self) -> dict[str, Network]:
-        heads = enumerate(["class_head_", "distillation_head_"] * self.two_heads)
-        return {"": self.vit} | {prefix: _OneHead(self.vit, index) for index, prefix in heads}
+        networks = {"": self.vit}
+        if self.two_heads:
+            networks |= {"class_head_": _OneHead(self.vit, 0), "distillation_head_": _OneHead(self.vit, 1)}
+        return networks
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
         images, labels = batch
         assert self.teacher is not None
         with torch.no_grad():
             teacher = self.teacher(images)
         student = self.vit(images)
-        return distil_losses(self.settings, student, teacher, labels) | own_losses(student)
+        return self.loss(student, teacher, labels) | own_losses(student)

@@ -8,33 +8,13 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from bootvit.methods.base import Losses, Method, MethodSettings
+from bootvit.methods.base import Losses, Method
 from bootvit.methods.guidance import AUTO, Guidance, GuideSettings
-from bootvit.methods.losses import Adaptation, Decay, distillation, fade, own_losses
+from bootvit.methods.losses import Adaptation, own_losses
+from bootvit.methods.terms import Terms, TermSettings
 from bootvit.models.base import ClassifierSettings, Network, Output
 from bootvit.models.blueprint import Blueprint
 from bootvit.models.bridge import GIVEN
-
-
-class TermSettings(MethodSettings):
-    alpha: float = Field(1.0, ge=0)
-    """α, the weight of distillation between the two networks; 0 turns it off."""
-    beta: float = Field(10.0, ge=0)
-    """β, the weight of the feature term; 0 turns it off."""
-    temperature: float = Field(4.0, gt=0)
-    """T, which softens both sets of logits."""
-    decay: Decay = "linear"
-    """How β falls over the run."""
-    adaptation: Adaptation = "sequence"
-    """How the larger feature grid is averaged: along its flattened rows, or in two dimensions."""
-
-    def unused(self) -> set[str]:
-        keys = set()
-        if self.alpha == 0:
-            keys |= {"temperature"}
-        if self.beta == 0:
-            keys |= {"decay", "adaptation"}
-        return keys
 
 
 class GuidableSettings(GuideSettings, TermSettings):
@@ -55,7 +35,7 @@ class Guidable(Method):
 
     def __init__(self, settings: Any, blueprint: Blueprint) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.terms = settings, Terms(settings)
         # The ViT is drawn first, so that one seed starts it alike in every arm.
         self.vit = blueprint.network()
         self.shape = blueprint.shape()
@@ -71,7 +51,7 @@ class Guidable(Method):
         return False
 
     def calls_guide(self) -> bool:
-        return self.guide is not None and (self.settings.beta > 0 or self.reads_guide_logits(self.settings))
+        return self.guide is not None and (self.terms.uses_features or self.reads_guide_logits(self.settings))
 
     def adapted_to(self, widths: list[int]) -> Guidance:
         return Guidance([self.shape.width] * self.shape.depth, widths, self.settings.adaptation)
@@ -81,8 +61,8 @@ class Guidable(Method):
         with torch.no_grad():
             return self.guide(images)
 
-    def guide_term(self, vit: Output, guide: Output, progress: float) -> Tensor:
-        return self.settings.beta * fade(self.settings.decay, progress) * self.guidance(vit.blocks, guide.blocks)
+    def guide_term(self, vit: Output, guide: Output, progress: Tensor) -> Tensor:
+        return self.terms.features(self.guidance(vit.blocks, guide.blocks), progress)
 
 
 class GuidedSettings(GuidableSettings):
@@ -107,16 +87,16 @@ class Guided(Guidable, name="guided"):
     def reads_guide_logits(cls, settings: Any) -> bool:
         return settings.alpha > 0
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
-        (images, labels), settings = batch, self.settings
-        vit = self.vit(images, settings.beta > 0)
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
+        (images, labels), terms = batch, self.terms
+        vit = self.vit(images, terms.uses_features)
         losses = {"vit_labels": F.cross_entropy(vit.logits, labels)} | own_losses(vit)
         losses["guide_logits"] = losses["guide_features"] = torch.zeros((), device=labels.device)
         if not self.calls_guide():
             return losses
         guide = self.run_guide(images)
-        if settings.alpha:
-            losses["guide_logits"] = settings.alpha * distillation(vit.logits, guide.logits, settings.temperature)
-        if settings.beta:
+        if terms.uses_logits:
+            losses["guide_logits"] = terms.taught(vit.logits, guide.logits)
+        if terms.uses_features:
             losses["guide_features"] = self.guide_term(vit, guide, progress)
         return losses

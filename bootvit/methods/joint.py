@@ -9,8 +9,9 @@ from torch import Tensor
 
 from bootvit.methods.alone import AgentSettings, agent_defaults, agent_objection
 from bootvit.methods.base import Losses
-from bootvit.methods.guided import Guidable, GuidableSettings, TermSettings
-from bootvit.methods.losses import distillation, fade, feature_distance, own_losses
+from bootvit.methods.guided import Guidable, GuidableSettings
+from bootvit.methods.losses import feature_distance, own_losses
+from bootvit.methods.terms import Terms, TermSettings
 from bootvit.models.agent import Agent
 from bootvit.models.base import Network, Output
 from bootvit.models.blueprint import Blueprint
@@ -27,11 +28,11 @@ class JointSettings(GuidableSettings, BootstrapSettings):
 
 
 def bootstrapping_losses(
-    settings: BootstrapSettings,
+    terms: Terms,
     vit: Output,
     agent: Output,
     labels: Tensor,
-    progress: float,
+    progress: Tensor | float,
     distance: Callable[[list[Tensor], list[Tensor]], Tensor] | None = None,
 ) -> Losses:
     """`distance` compares the blocks of an agent that has not the ViT's shape."""
@@ -40,17 +41,15 @@ def bootstrapping_losses(
         "agent_labels": F.cross_entropy(agent.logits, labels),
     }
     losses["mutual"] = losses["features"] = torch.zeros((), device=labels.device)
-    if settings.alpha:
-        to_vit = distillation(vit.logits, agent.logits, settings.temperature)
-        to_agent = distillation(agent.logits, vit.logits, settings.temperature)
-        losses["mutual"] = settings.alpha * (to_vit + to_agent)
-    if settings.beta:
+    if terms.uses_logits:
+        losses["mutual"] = terms.mutual(vit.logits, agent.logits)
+    if terms.uses_features:
         if distance is None:
             pairs = zip(vit.blocks, agent.blocks, strict=True)
-            total = torch.stack([feature_distance(*pair, settings.adaptation) for pair in pairs]).sum()
+            total = torch.stack([feature_distance(*pair, terms.adaptation) for pair in pairs]).sum()
         else:
             total = distance(vit.blocks, agent.blocks)
-        losses["features"] = settings.beta * fade(settings.decay, progress) * total
+        losses["features"] = terms.features(total, progress)
     return losses | own_losses(vit)
 
 
@@ -80,10 +79,10 @@ class Joint(Guidable, name="joint"):
     def run_agent(self, images: Tensor, blocks: bool) -> Output:
         return self.agent(images, blocks)
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
-        (images, labels), settings = batch, self.settings
-        vit, agent = self.vit(images, settings.beta > 0), self.run_agent(images, settings.beta > 0)
-        losses = bootstrapping_losses(settings, vit, agent, labels, progress, self.agent_guidance)
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
+        (images, labels), blocks = batch, self.terms.uses_features
+        vit, agent = self.vit(images, blocks), self.run_agent(images, blocks)
+        losses = bootstrapping_losses(self.terms, vit, agent, labels, progress, self.agent_guidance)
         if self.calls_guide():
             losses["guide_features"] = self.guide_term(vit, self.run_guide(images), progress)
         return losses

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -17,17 +18,21 @@ def own_losses(output: Output) -> dict[str, Tensor]:
     return {} if output.balance is None else {"balance": output.balance}
 
 
-def distillation(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+def distillation(student: Tensor, teacher: Tensor, temperature: Tensor | float) -> Tensor:
     """T² · KL(teacher ‖ student) of the softened logits. The teacher gets no gradient."""
     log_student, log_teacher = ((z.float() / temperature).log_softmax(-1) for z in (student, teacher.detach()))
-    return temperature**2 * F.kl_div(log_student, log_teacher, reduction="batchmean", log_target=True)
+    divergence = F.kl_div(log_student, log_teacher, reduction="batchmean", log_target=True)
+    return temperature**2 * divergence
 
 
 def _shorten(grid: Tensor, rows: int, columns: int, adaptation: Adaptation) -> Tensor:
     if grid.shape[1:3] != (rows, columns):
         if adaptation == "sequence":
             grid, rows, columns = grid.flatten(1, 2)[:, None], 1, rows * columns
-        grid = channels_last(F.adaptive_avg_pool2d(channels_first(grid), (rows, columns)))
+        # A Mac's GPU pools only by whole factors.
+        on_host = grid.is_mps and (grid.shape[1] % rows or grid.shape[2] % columns)
+        pooled = F.adaptive_avg_pool2d(channels_first(grid.cpu() if on_host else grid), (rows, columns))
+        grid = channels_last(pooled).to(grid.device)
     return grid.flatten(1, 2)
 
 
@@ -44,6 +49,11 @@ def feature_distance(vit: Tensor, agent: Tensor, adaptation: Adaptation) -> Tens
     return F.mse_loss(student, teacher)
 
 
-def fade(decay: Decay, progress: float) -> float:
+def fade(decay: Decay, progress: Tensor | float) -> Tensor:
     """w(t), the share of β that is left."""
-    return {"linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2, "none": 1.0}[decay]
+    progress = torch.as_tensor(progress)
+    if decay == "linear":
+        return 1 - progress
+    if decay == "cosine":
+        return (1 + torch.cos(math.pi * progress)) / 2
+    return torch.ones_like(progress)

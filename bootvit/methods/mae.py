@@ -83,7 +83,7 @@ class MaskedAutoencoder(Method, name="mae"):
     def networks(self) -> dict[str, Network]:
         return {}
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Losses:
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
         patches = self.vit.patches(batch[0])
         count = patches.shape[1]
         kept = min(count - 1, max(1, round((1 - self.settings.mask) * count)))

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from bootvit.errors import InputError
 from bootvit.methods.joint import BootstrapSettings, bootstrapping_losses
+from bootvit.methods.terms import Terms
 from bootvit.models.agent import Agent
 from bootvit.models.bridge import Timm, shape_of
 from bootvit.recipe.keys import explain
@@ -25,9 +26,11 @@ class Bootstrap(nn.Module):
             raise InputError(f"An agent is derived from a timm VisionTransformer, and this is a {type(vit).__name__}.")
         self.vit = Timm(vit)
         self.agent = Agent(shape, vit.num_classes, self.settings.agent, self.settings.agent_dropout)
-        self.agent.to(next(vit.parameters()).device)
+        device = next(vit.parameters()).device
+        self.agent.to(device)
+        self.terms = Terms(self.settings).to(device)
 
-    def forward(self, images: Tensor, labels: Tensor, progress: float = 0.0) -> dict[str, Tensor]:
+    def forward(self, images: Tensor, labels: Tensor, progress: Tensor | float = 0.0) -> dict[str, Tensor]:
         """The weighted terms, to be summed. `progress` runs from 0 to 1 over training, and fades the feature term."""
-        vit, agent = (network(images, self.settings.beta > 0) for network in (self.vit, self.agent))
-        return bootstrapping_losses(self.settings, vit, agent, labels, progress)
+        vit, agent = (network(images, self.terms.uses_features) for network in (self.vit, self.agent))
+        return bootstrapping_losses(self.terms, vit, agent, labels, progress)

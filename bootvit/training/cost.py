@@ -72,7 +72,9 @@ def count_costs(recipe: Recipe, method: Method, task: Task, teacher_flops: int) 
                 sizes[f"{prefix}parameters"] = count_parameters(network)
                 sizes[f"{prefix}macs"] = count_flops(network, partial(task.apply, network, example)) // 2
         # A backward pass costs twice its forward pass, and a teacher has none.
-        step = 3 * count_flops(method, partial(method, example, 0.0)) - 2 * teacher_flops
+        step = (
+            3 * count_flops(method, partial(method, example, torch.zeros((), device=task.device))) - 2 * teacher_flops
+        )
         _counted[key] = Costs(step * (2 if recipe.optim.sam else 1), sizes)
     return _counted[key]
 

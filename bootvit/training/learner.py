@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,21 +12,31 @@ import torch
 from torch import Tensor, nn
 
 from bootvit.data.base import Source
-from bootvit.methods.base import Losses
+from bootvit.methods.base import Losses, Method
 from bootvit.methods.guided import Guidable
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks.base import TASKS, Shard
 from bootvit.training import hardware
 from bootvit.training.average import Average
+from bootvit.training.compiling import Forward, compiled_forward, forward
 from bootvit.training.cost import budget_steps, count_costs
 from bootvit.training.devices import prepare
+from bootvit.training.gradient_exchange import summed_over_workers
 from bootvit.training.guides import guide_scores
 from bootvit.training.muon import update_flops
-from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, set_rate, sharpness_aware
+from bootvit.training.optim import build_optimisers, hidden_matrices, learning_rate, set_rate, uphill
 from bootvit.training.parents import open_parents
 from bootvit.training.process_group import ProcessGroup
 from bootvit.training.weights import build_method, distinct_state
+
+
+def _pieces(shard: Shard, count: int) -> list[Shard]:
+    count = min(count, shard.size)
+    if count == 1:
+        return [shard]
+    edges = [shard.size * number // count for number in range(count + 1)]
+    return [shard.part(start, stop) for start, stop in pairwise(edges)]
 
 
 class Learner:
@@ -69,6 +81,15 @@ class Learner:
         self.weights = list(self.method.parameters())
         self.optimisers = build_optimisers(recipe.optim, self.method)
         self.average = Average(distinct_state(self.method), recipe.optim.ema)
+        self.leaves = self.method.leaves()
+        self.progress = torch.zeros((), device=self.device)
+        self.sets_own_gradients = type(self.method).set_gradients is not Method.set_gradients
+        self.forward: Forward = compiled_forward(self._suits_cuda_graphs()) if recipe.train.compile else forward
+
+    def _suits_cuda_graphs(self) -> bool:
+        """A replay overwrites the last pass's gradients, so none may be waiting to be added to."""
+        one_pass = self.recipe.train.accumulate == 1 and not self.sets_own_gradients
+        return self.device.type == "cuda" and self.group.size == 1 and one_pass
 
     def flops(self, steps: int) -> float:
         """After that many steps, with the runs that this one builds on."""
@@ -83,32 +104,14 @@ class Learner:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled and self.precision == "bf16")
 
     def step(self, shard: Shard, step: int) -> Losses:
-        """Returns this worker's share of each loss, still on the device."""
-        progress, settings = self.progress_at(step), self.recipe.optim
-        count = min(self.recipe.train.accumulate, shard.size)
-        edges = pairwise(shard.size * number // count for number in range(count + 1))
-        pieces = [shard] if count == 1 else [shard.part(*edge) for edge in edges]
-        # Dropout is a function of the step, so a checkpoint has no random state to lose.
-        seed = int(np.random.SeedSequence([3, self.recipe.train.seed, step, self.group.rank]).generate_state(1)[0])
-
-        def backward(leaves: Iterable[Tensor]) -> Losses:
-            hardware.seed_device(self.device, seed)
-            terms = []
-            for piece in pieces:
-                with self.autocast():
-                    losses = self.method(piece.batch, progress)
-                weighted = torch.stack(list(losses.values())) * (piece.size / piece.global_size)
-                weighted.sum().backward()
-                terms.append(weighted.detach())
-            self.group.total_in_place(leaf.grad for leaf in leaves if leaf.grad is not None)
-            return dict(zip(losses, sum(terms[1:], terms[0]), strict=True))
-
+        """Returns the whole batch's losses, still on the device."""
+        settings = self.recipe.optim
+        losses = self.gradients(shard, step)
         if settings.sam:
-            losses = sharpness_aware(self.method, settings.sam, lambda: self.method.set_gradients(backward))
-        else:
-            losses = self.method.set_gradients(backward)
+            with uphill(self.method, settings.sam):
+                self.gradients(shard, step)
         if settings.clip is not None:
-            torch.nn.utils.clip_grad_norm_(self.weights, settings.clip)
+            nn.utils.clip_grad_norm_(self.weights, settings.clip)
         for optimiser in self.optimisers:
             set_rate(optimiser, learning_rate(settings, step, self.steps))
             optimiser.step()
@@ -117,12 +120,42 @@ class Learner:
             weight.grad = None
         return losses
 
+    def gradients(self, shard: Shard, step: int) -> Losses:
+        """Leaves in `.grad` what the optimiser is to step with."""
+        if self.sets_own_gradients:
+            losses = self.method.set_gradients(partial(self._forward_and_backward, shard, step))
+        else:
+            losses = self._forward_and_backward(shard, step, self.leaves)
+        self.method.adjust_gradients()
+        return losses
+
+    def _forward_and_backward(self, shard: Shard, step: int, leaves: Iterable[Tensor]) -> Losses:
+        self._move_to(step)
+        pieces, total = _pieces(shard, self.recipe.train.accumulate), None
+        for piece in pieces:
+            with self.autocast():
+                losses = self.forward(self.method, piece.batch, self.progress)
+            shares = torch.stack(list(losses.values())) * (piece.size / piece.global_size)
+            total = shares.detach() if total is None else total + shares.detach()
+            exchanges = self.group.size > 1 and piece is pieces[-1]
+            with summed_over_workers(leaves, total) if exchanges else nullcontext():
+                shares.sum().backward()
+        assert total is not None
+        return dict(zip(losses, total, strict=True))
+
+    def _move_to(self, step: int) -> None:
+        """Sets all that a pass knows of the step, before the pass and outside what is compiled."""
+        self.progress.fill_(self.progress_at(step))
+        # Dropout is a function of the step, so a checkpoint has no random state to lose, and SAM's passes agree.
+        seed = np.random.SeedSequence([3, self.recipe.train.seed, step, self.group.rank]).generate_state(1)[0]
+        hardware.seed_device(self.device, int(seed))
+
     @torch.no_grad()
     def evaluate(self, split: str, final: bool) -> dict[str, float]:
         """Final scores are in fp32, so that `evaluate`, `predict` and an export agree with them."""
         self.method.eval()
         networks, positions = self.method.networks(), self.task.positions[split]
-        with self.average.applied(), self.autocast(not final), torch.compiler.set_stance("force_eager"):
+        with self.average.applied(), self.autocast(not final):
             distinct = dict.fromkeys(networks.values())
             scores = {net: self.task.score(self.group.total(self.task.tally(net, positions))) for net in distinct}
         self.method.train()

@@ -19,7 +19,6 @@ from bootvit.training.board import board
 from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
 from bootvit.training.learner import Learner
 from bootvit.training.optim import learning_rate
-from bootvit.training.process_group import ProcessGroup
 
 VERSION = version("bootvit")
 RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
@@ -36,8 +35,8 @@ class _Epoch:
     terms: list[str] = field(default_factory=list)
     sums: Tensor | None = None
 
-    def add(self, losses: Losses, images: int, group: ProcessGroup) -> None:
-        values = group.total(torch.stack(list(losses.values()))) * images
+    def add(self, losses: Losses, images: int) -> None:
+        values = torch.stack(list(losses.values())) * images
         self.terms, self.images = list(losses), self.images + images
         self.sums = values if self.sums is None else self.sums + values
 
@@ -83,9 +82,6 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
     group, folder, settings = learner.group, run_folder(out, record.trial_id), learner.recipe.train
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
-    if settings.compile:
-        for network in set(learner.method.children()):
-            network.compile()
     started = time.perf_counter()  # after the set-up, which only a process's first run pays in full
     if state := load_checkpoint(folder, learner):
         record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
@@ -116,7 +112,7 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
             epoch, first = divmod(record.step, task.steps_per_epoch)
             mark = time.perf_counter()
             for shard in islice(task.shards(epoch, first), learner.steps - record.step):
-                tally.add(learner.step(shard, record.step), shard.global_size, group)
+                tally.add(learner.step(shard, record.step), shard.global_size)
                 record.step += 1
                 epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
                 means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device

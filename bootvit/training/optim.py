@@ -1,14 +1,15 @@
 """The optimisers, and their rate as a plain function of the step."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from bootvit.errors import InputError
-from bootvit.methods.base import Losses, Method
+from bootvit.methods.base import Method
 from bootvit.models.parameter_groups import ParameterGroups
 from bootvit.recipe.schema import OptimSettings
 from bootvit.training.muon import Muon
@@ -82,19 +83,18 @@ def learning_rate(settings: OptimSettings, step: int, steps: int) -> float:
     return settings.lr * (1 + math.cos(math.pi * (step - warmup) / (steps - warmup))) / 2
 
 
-def sharpness_aware(module: nn.Module, radius: float, set_gradients: Callable[[], Losses]) -> Losses:
-    """SAM: leaves the gradient from `radius` uphill, and returns the losses where the weights stand."""
-    losses = set_gradients()
-    weights = [weight for weight in module.parameters() if weight.grad is not None]
+@contextmanager
+def uphill(module: nn.Module, radius: float) -> Iterator[None]:
+    """SAM's second pass: inside, the weights stand `radius` along their gradient, which is cleared."""
+    weights: list[Tensor] = [weight for weight in module.parameters() if weight.grad is not None]
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
     state = [*weights, *module.buffers()]  # BatchNorm's statistics are to count the batch once
     with torch.no_grad():
-        saved, slopes = [tensor.clone() for tensor in state], [w.grad for w in weights if w.grad is not None]
-        scale = radius / (nn.utils.get_total_norm(slopes) + 1e-12)
-        for weight, slope in zip(weights, slopes, strict=True):
-            weight.addcmul_(slope, scale)
-            weight.grad = None
-    set_gradients()
+        saved = [tensor.clone() for tensor in state]
+        torch._foreach_mul_(gradients, radius / (nn.utils.get_total_norm(gradients) + 1e-12))
+        torch._foreach_add_(weights, gradients)
+    for weight in weights:
+        weight.grad = None
+    yield
     with torch.no_grad():
-        for tensor, before in zip(state, saved, strict=True):
-            tensor.copy_(before)
-    return losses
+        torch._foreach_copy_(state, saved)

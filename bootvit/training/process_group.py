@@ -1,6 +1,6 @@
 """The workers of one run. A group of one does no communication."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ class WorkerLost(RuntimeError):
 
 
 @contextmanager
-def _together() -> Iterator[None]:
+def together() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
@@ -30,7 +30,7 @@ class _SumOverWorkers(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
         total = tensor.clone(memory_format=torch.contiguous_format)
-        with _together():
+        with together():
             dist.all_reduce(total)
         return total
 
@@ -56,16 +56,9 @@ class ProcessGroup:
     def total(self, tensor: Tensor) -> Tensor:
         return tensor if self.size == 1 else _SumOverWorkers.apply(tensor)
 
-    def total_in_place(self, tensors: Iterable[Tensor]) -> None:
-        if self.size > 1:
-            parts = list(tensors)
-            flat = self.total(torch.cat([part.flatten() for part in parts]))
-            for part, total in zip(parts, flat.split([part.numel() for part in parts]), strict=True):
-                part.copy_(total.view(part.shape))
-
     def from_leader(self, value: T) -> T:
         box = [value]
         if self.size > 1:
-            with _together():
+            with together():
                 dist.broadcast_object_list(box)
         return box[0]

@@ -67,7 +67,9 @@ def test_one_backward_pass_gives_algorithm_1(mode):
     )
     from_vit, from_agent = (torch.autograd.grad(loss, weights, materialize_grads=True) for loss in own)
 
-    method.set_gradients(lambda leaves: sum(method(batch, 0.0).values()).backward())
+    method.leaves()
+    sum(method(batch, 0.0).values()).backward()
+    method.adjust_gradients()
     conflicts = 0
     for name, weight, v, a in zip(names, weights, from_vit, from_agent, strict=True):
         expected = v + a

@@ -9,7 +9,7 @@ from timm.optim import param_groups_layer_decay
 from torch import nn
 
 from bootvit import InputError
-from bootvit.methods.distil import DistilSettings, distil_losses
+from bootvit.methods.distil import DistilLoss, DistilSettings
 from bootvit.methods.mae import reconstruction
 from bootvit.models.attention import ChannelAttention, SparseAttention
 from bootvit.models.base import Output
@@ -20,7 +20,7 @@ from bootvit.recipe.schema import OptimSettings
 from bootvit.tasks.finetuning import resized_positions
 from bootvit.training.average import Average
 from bootvit.training.cost import count_macs, count_parameters
-from bootvit.training.optim import build_optimisers, sharpness_aware
+from bootvit.training.optim import build_optimisers, uphill
 from bootvit.training.weights import build_method
 
 
@@ -97,7 +97,7 @@ def test_fusion_check_values(fusion, chosen):
 def test_distillation_check_values(settings, two_heads, total):
     z_c, z_d, z_t = torch.tensor([[[2.0, 1, 0], [0, 1, -1]], [[1, 2, 0], [0, 0, 1]], [[0, 3, 1], [2, 0, 1]]])
     student, labels = Output(z_c, [], (z_c, z_d) if two_heads else None), 0.9 * torch.eye(3)[:2] + 0.1 / 3
-    close(sum(distil_losses(DistilSettings(**settings), student, z_t, labels).values()), total)
+    close(sum(DistilLoss(DistilSettings(**settings))(student, z_t, labels).values()), total)
 
 
 def test_positions_are_resized_as_deit_does():
@@ -177,11 +177,9 @@ def test_sam_steps_with_the_gradient_from_uphill():
     line = nn.Linear(2, 1, bias=False)
     line.weight.data = torch.tensor([[3.0, 4]])
 
-    def set_gradients():
-        (loss := line.weight.square().sum() / 2).backward()
-        return {"loss": loss}
-
-    assert sharpness_aware(line, 0.5, set_gradients)["loss"] == 12.5
+    (line.weight.square().sum() / 2).backward()
+    with uphill(line, 0.5):
+        (line.weight.square().sum() / 2).backward()
     close(torch.cat([line.weight, line.weight.grad]), [[3, 4], [3.3, 4.4]])
 
 

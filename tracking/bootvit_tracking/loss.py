@@ -28,7 +28,7 @@ def _mean(values: Tensor, counted: Tensor) -> Tensor:
 class TrackingLoss(OneNetwork, name="tracks", task="tracking"):
     Settings = LossSettings
 
-    def forward(self, batch: Batch, progress: float) -> Losses:
+    def forward(self, batch: Batch, progress: Tensor) -> Losses:
         settings, tracks = self.settings, self.network(batch.video, batch.frames, batch.places)
         each = len(tracks.positions) // self.network.settings.depth  # two with v2's position update
         chosen = {"all": tracks.positions, "layers": tracks.positions[each - 1 :: each], "last": tracks.positions[-1:]}
