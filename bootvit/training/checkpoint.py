@@ -11,23 +11,23 @@ from bootvit.training.weights import TRAINED_ON, WEIGHTS, distinct_state, read_t
 CHECKPOINT = "checkpoint.safetensors"
 
 
-def _state(learner: Learner) -> dict[str, Tensor]:
+def learner_state(learner: Learner) -> dict[str, Tensor]:
     return distinct_state(learner.method) | {f"average/{name}": mean for name, mean in learner.average.state.items()}
 
 
-def save_checkpoint(folder: Folder, learner: Learner, progress: dict[str, Any]) -> None:
+def save_checkpoint(folder: Folder, learner: Learner, progress: dict[str, Any], *, patient: bool = True) -> None:
     moments = {
         f"optimiser/{name}/{key}": value
         for name, weight in learner.method.named_parameters()
         for optimiser in learner.optimisers
         for key, value in optimiser.state.get(weight, {}).items()
     }
-    write_tensors(folder, CHECKPOINT, _state(learner) | moments, progress)
+    write_tensors(folder, CHECKPOINT, learner_state(learner) | moments, progress, patient=patient)
 
 
 def save_weights(folder: Folder, learner: Learner) -> None:
     tensors = distinct_state(learner.method) | learner.average.state | {TRAINED_ON: learner.task.trained_on()}
-    facts = learner.task.describe() | {"recipe": learner.recipe.flat(), "data_fingerprint": learner.fingerprint}
+    facts = learner.facts | {"recipe": learner.recipe.flat(), "data_fingerprint": learner.fingerprint}
     write_tensors(folder, WEIGHTS, tensors, facts | {"train_flops": learner.flops(learner.steps)})
 
 
@@ -36,7 +36,7 @@ def load_checkpoint(folder: Folder, learner: Learner) -> dict[str, Any] | None:
     if (stored := read_tensors(folder, CHECKPOINT)) is None:
         return None
     tensors, progress = stored
-    restore(_state(learner), tensors, f"{folder}/{CHECKPOINT}")
+    restore(learner_state(learner), tensors, f"{folder}/{CHECKPOINT}")
     names = {weight: name for name, weight in learner.method.named_parameters()}
     moments: dict[str, dict[str, Tensor]] = {}
     for path, tensor in tensors.items():

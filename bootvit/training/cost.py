@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from bootvit.errors import InputError
@@ -16,7 +15,6 @@ from bootvit.methods import Method
 from bootvit.models.conv import SharedConv
 from bootvit.recipe.schema import Recipe, TrainSettings
 from bootvit.tasks import Task
-from bootvit.training.identity import parts
 
 
 class Costs(NamedTuple):
@@ -45,38 +43,35 @@ def count_flops(module: nn.Module, forward: Callable[[], object]) -> int:
     return counter.get_total_flops()
 
 
-def count_macs(network: nn.Module, example: Tensor) -> int:
-    """Multiply-accumulates of a classifier's whole forward pass, which papers print as FLOPs."""
-    return count_flops(network, lambda: network(example, True)) // 2
+def count_macs(network: nn.Module, example: Tensor | Callable[[], object]) -> int:
+    """Multiply-accumulates of a whole forward pass, which papers print as FLOPs.
+
+    `example` is a classifier's images, or a call that runs the network.
+    """
+    return count_flops(network, example if callable(example) else partial(network, example, True)) // 2
 
 
 def count_costs(recipe: Recipe, method: Method, task: Task, teacher_flops: int) -> Costs:
-    # Counting is slow next to a short run, and a study repeats a few shapes. Of a loss's weight only 0 matters.
+    """Counting is slow next to a short run, and a study repeats a few shapes, so each is counted once."""
+    # Of a loss's weight only 0 matters.
     choices = [bool(value) if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
-    example = task.example()
-    shapes = [getattr(leaf, "shape", None) for leaf in tree_leaves(example)]
-    key = (
-        parts(recipe),
-        recipe.task,
-        recipe.model,
-        *choices,
-        recipe.optim.sam > 0,
-        *shapes,
-        teacher_flops,
-        repr(method),
-    )
+    data = task.source.fingerprint, recipe.data.model_copy(update={"fraction": 1.0})
+    key = (type(task), type(method), recipe.task, recipe.model, *data, *choices, teacher_flops, repr(method))
     if key not in _counted:
-        sizes = {}
-        for prefix, network in (("", method.kept()), ("agent_", method.networks().get("agent_"))):
-            if network is not None:
-                sizes[f"{prefix}parameters"] = count_parameters(network)
-                sizes[f"{prefix}macs"] = count_flops(network, partial(task.apply, network, example)) // 2
-        # A backward pass costs twice its forward pass, and a teacher has none.
-        step = (
-            3 * count_flops(method, partial(method, example, torch.zeros((), device=task.device))) - 2 * teacher_flops
-        )
-        _counted[key] = Costs(step * (2 if recipe.optim.sam else 1), sizes)
-    return _counted[key]
+        _counted[key] = _count_pass(method, task, teacher_flops)
+    costs = _counted[key]
+    return costs._replace(image_flops=2 * costs.image_flops) if recipe.optim.sam else costs
+
+
+def _count_pass(method: Method, task: Task, teacher_flops: int) -> Costs:
+    example, sizes = task.example(), {}
+    for prefix, network in (("", method.kept()), ("agent_", method.networks().get("agent_"))):
+        if network is not None:
+            sizes[f"{prefix}parameters"] = count_parameters(network)
+            sizes[f"{prefix}macs"] = count_macs(network, partial(task.apply, network, example))
+    forward = count_flops(method, partial(method, example, torch.zeros((), device=task.device)))
+    # A backward pass costs twice its forward pass, and a teacher has none.
+    return Costs(3 * forward - 2 * teacher_flops, sizes)
 
 
 def budget_steps(settings: TrainSettings, steps_per_epoch: int, step_flops: float, spent: float) -> int:

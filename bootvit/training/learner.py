@@ -56,7 +56,8 @@ class Learner:
         parents = open_parents(recipe, task, stages or {})
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
-        self.method = build_method(recipe, task.describe(), model).to(self.device).train()
+        self.facts = task.describe()
+        self.method = build_method(recipe, self.facts, model).to(self.device).train()
         parents.start(self.method.kept())
         self.method.teacher, self.spent, teacher_flops = parents.teacher, parents.spent, parents.teacher_flops
         if parents.guide and isinstance(self.method, Guidable):

@@ -15,13 +15,14 @@ from bootvit.methods.base import Losses
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, run_folder
 from bootvit.training import hardware
+from bootvit.training.agreement import check_same, check_shared
 from bootvit.training.board import board
-from bootvit.training.checkpoint import load_checkpoint, save_checkpoint, save_weights, tidy
+from bootvit.training.checkpoint import learner_state, load_checkpoint
 from bootvit.training.learner import Learner
 from bootvit.training.optim import learning_rate
+from bootvit.training.saving import Saver
 
 VERSION = version("bootvit")
-RECORD_SECONDS, CHECKPOINT_SECONDS = 2.0, 10.0
 # Sees the record after each step. "pause" saves a checkpoint and returns; "prune" ends the run for good.
 Watch = Callable[[Record], Literal["pause", "prune"] | None]
 
@@ -58,12 +59,6 @@ def _is_due(times: int, epoch: int, epochs: int) -> bool:
     return (epoch + 1) * times // epochs > epoch * times // epochs
 
 
-def _next_save(begun: float, least: float) -> float:
-    """When to save again, so that saving takes at most 2 % of the time."""
-    now = time.perf_counter()
-    return now + max(least, 50 * (now - begun))
-
-
 def _describe(learner: Learner) -> dict[str, Any]:
     return learner.sizes | {
         "steps": learner.steps,
@@ -73,40 +68,35 @@ def _describe(learner: Learner) -> dict[str, Any]:
         "version": VERSION,
         "train_flops": learner.flops(learner.steps),
         "directions": dict(learner.task.metrics),
-        "task": learner.task.describe(),
+        "task": learner.facts,
         "environment": hardware.environment(learner.device),
     }
+
+
+def _starting_state(learner: Learner, trial_id: str, folder: Folder) -> dict[str, Any] | None:
+    """Restores the run's checkpoint, if it has one. Every worker then holds the leader's weights, at its step."""
+    group = learner.group
+    run = {"the run's name": trial_id, "the number of steps": learner.steps}
+    check_same(group, run, "Give every node the same command, data and version of bootvit.")
+    check_shared(group, folder)
+    state = load_checkpoint(folder, learner)
+    step = {"the step to resume from": state["step"] if state else 0}
+    check_same(group, step, f"Check that every node sees the same {folder}, and run the command again.")
+    group.copy_leader(learner_state(learner).values())
+    return state
 
 
 def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
     group, folder, settings = learner.group, run_folder(out, record.trial_id), learner.recipe.train
     record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
-    started = time.perf_counter()  # after the set-up, which only a process's first run pays in full
-    if state := load_checkpoint(folder, learner):
-        record.step, record.history, started = state["step"], state["history"], started - state["seconds"]
+    if state := _starting_state(learner, record.trial_id, folder):
+        record.step, record.history = state["step"], state["history"]
         record.checkpoint_step, tally = record.step, _Epoch.restored(state["epoch"], learner.device)
+    # The clock starts after the set-up, which only a process's first run pays in full.
+    saver = Saver(learner, record, out, state["seconds"] if state else 0.0)
+    saver.save_record_if_due()
 
-    def write_record() -> float:
-        begun = time.perf_counter()
-        record.seconds = begun - started
-        if group.leads:
-            record.save(out)
-        return _next_save(begun, RECORD_SECONDS)
-
-    def write_checkpoint() -> float:
-        begun = time.perf_counter()
-        if group.leads:
-            progress = {"step": record.step, "history": record.history, "seconds": begun - started}
-            save_checkpoint(folder, learner, progress | {"epoch": tally.state()})
-        record.checkpoint_step = record.step
-        return next_checkpoint(begun)
-
-    def next_checkpoint(begun: float) -> float:
-        asked = settings.checkpoint_seconds
-        return _next_save(begun, CHECKPOINT_SECONDS) if asked is None else time.perf_counter() + asked
-
-    record_due, checkpoint_due = write_record(), next_checkpoint(time.perf_counter())
     with board(folder if settings.tensorboard and group.leads else None, record.history) as log:
         while record.status == "running":
             epoch, first = divmod(record.step, task.steps_per_epoch)
@@ -133,20 +123,12 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
                 if verdict == "prune":
                     record.status = "pruned"
                     break
-                if verdict == "pause" or time.perf_counter() >= checkpoint_due:
-                    checkpoint_due = write_checkpoint()
-                if verdict == "pause" or time.perf_counter() >= record_due:
-                    record_due = write_record()
                 if verdict == "pause":
+                    saver.pause(tally.state())
                     return record
+                saver.save_if_due(tally.state)
                 mark = time.perf_counter()
-
-    # In this order, a kill at any point leaves either a finished run or one that resumes.
-    if group.leads and record.status == "completed":
-        save_weights(folder, learner)
-    write_record()
-    if group.leads:
-        tidy(folder)
+    saver.finish()
     return record
 
 

@@ -1,6 +1,6 @@
 """The workers of one run. A group of one does no communication."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ class WorkerLost(RuntimeError):
 
 @contextmanager
 def together() -> Iterator[None]:
+    """Around a collective call."""
     try:
         yield
     except torch.OutOfMemoryError:
@@ -62,3 +63,22 @@ class ProcessGroup:
             with together():
                 dist.broadcast_object_list(box)
         return box[0]
+
+    def from_all(self, value: T) -> list[T]:
+        """Each worker's value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            with together():
+                dist.all_gather_object(values, value)
+        return values
+
+    @torch.no_grad()
+    def copy_leader(self, tensors: Iterable[Tensor]) -> None:
+        """Overwrites the tensors with the leader's."""
+        if self.size == 1:
+            return
+        for tensor in tensors:
+            dense = tensor.contiguous()
+            with together():
+                dist.broadcast(dense, 0)
+            tensor.copy_(dense)

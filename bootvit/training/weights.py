@@ -45,8 +45,11 @@ def as_bytes(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
     return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata)
 
 
-def write_tensors(folder: Folder, name: str, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
-    folder.write(name, as_bytes(tensors, {"bootvit": json.dumps({"format_version": FORMAT_VERSION, **facts})}))
+def write_tensors(
+    folder: Folder, name: str, tensors: dict[str, Tensor], facts: dict[str, Any], *, patient: bool = True
+) -> None:
+    metadata = {"bootvit": json.dumps({"format_version": FORMAT_VERSION, **facts})}
+    folder.write(name, as_bytes(tensors, metadata), patient=patient)
 
 
 def read_tensors(folder: Folder, name: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:

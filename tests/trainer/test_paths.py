@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import safetensors.torch
 import torch
 
 import bootvit
@@ -100,31 +102,32 @@ def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, p
     assert all(loss.is_meta for loss in learner.step(next(learner.task.shards(0, 0)), 0).values())
 
 
-TWO_WORKERS = """
-import json, sys
-import torch._dynamo, torch.distributed as dist
-import bootvit
-dist.init_process_group("gloo")
-for out, (recipe, overrides) in json.loads(sys.argv[1]).items():
-    bootvit.train(recipe, overrides, out=out)
-dist.destroy_process_group()
-"""
-
-
 def torchrun(*words):
     where = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     subprocess.run([sys.executable, "-m", "torch.distributed.run", *where, *map(str, words)], check=True, timeout=400)
 
 
+def stored_weights(out, matrices_only):
+    stored = safetensors.torch.load(weights(out))
+    return {name: weight for name, weight in stored.items() if weight.ndim >= 2 or not matrices_only}
+
+
 def test_two_workers_match_one(tmp_path, paths):
-    recipe = TINY | {"model.dropout": 0, "train.batch_size": 45, "train.steps": 3}
-    (tmp_path / "run.py").write_text(TWO_WORKERS)
-    torchrun(tmp_path / "run.py", json.dumps({f"{tmp_path}/{name}": (recipe, words) for name, words in paths.items()}))
+    # Under SGD. Where a gradient is zero but for rounding, as before a BatchNorm, Adam makes a whole step of it.
+    recipe = TINY | {"model.dropout": 0, "train.batch_size": 45, "train.steps": 3, "optim.name": "sgd"}
+    recipe |= {"optim.lr": 0.02, "optim.clip": 5}
+    paths = paths | {"pieces": ["method.name=scratch", "train.accumulate=2"]}
+    paths["muon"] = [*paths["muon"], "method.beta=0"]  # it leaves the biases to Adam, and the features would show them
+    torchrun(Path(__file__).with_name("two_workers.py"), tmp_path, json.dumps([recipe, paths]))
     for name, words in paths.items():
-        bootvit.train(recipe, words, out=tmp_path / "one" / name)
-        assert trials(tmp_path / name)[["world_size", "status"]].to_numpy().tolist() == [[2, "completed"]]
-        two, one = (outcome(out / name).filter(like="loss.") for out in (tmp_path, tmp_path / "one"))
-        assert two.sum(axis=1).item() == pytest.approx(one.sum(axis=1).item(), rel=0.1 if name in NOISY else 2e-3), name
+        both = tmp_path / name, tmp_path / "one" / name
+        bootvit.train(recipe, words, out=both[1])
+        assert trials(both[0])[["world_size", "status"]].to_numpy().tolist() == [[2, "completed"]]
+        two, one = (outcome(out).filter(like="loss.").sum(axis=1).item() for out in both)
+        assert two == pytest.approx(one, rel=0.1 if name in NOISY else 2e-3), name
+        if name not in NOISY:
+            two, one = (stored_weights(out, matrices_only=name == "muon") for out in both)
+            torch.testing.assert_close(two, one, rtol=0, atol=1e-3 if name == "muon" else 1e-5, msg=name)
 
 
 def test_the_command_under_torchrun_counts_each_image_once(tmp_path):

@@ -1,15 +1,20 @@
 """The training step: its schedule, its compilation and what it leaves behind."""
 
+import math
 from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 
+import bootvit
 from bootvit.data.sources import load_source
 from bootvit.extend import Blueprint, OneNetwork, ParameterGroups
+from bootvit.methods import METHODS
 from bootvit.recipe.resolve import load_recipe
 from bootvit.recipe.schema import OptimSettings
+from bootvit.results.folder import Folder
+from bootvit.training import gradient_exchange
 from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
 from bootvit.training.optim import build_optimisers
@@ -82,3 +87,88 @@ def test_a_plugins_network_offers_its_own_parameter_groups():
         "middle.weight": ("Muon", 0.5, 0.1),
         "last.weight": ("AdamW", 1, 0.1),
     }
+
+
+def test_progress_that_cannot_be_written_does_not_fail_the_run(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("bootvit.training.saving._next_save", lambda *_: 0)
+    recipe = TINY | {"method.name": "scratch", "train.checkpoint_seconds": 0}
+    write, saved, refused = Folder.write, [], set()
+
+    def write_or_refuse(folder, name, content, *, patient=True):
+        if not patient and "/runs/" in str(folder) and len(saved) < 5:
+            refused.add(name)
+            raise OSError("No space left on device")
+        write(folder, name, content, patient=patient)
+
+    monkeypatch.setattr(Folder, "write", write_or_refuse)
+    record = bootvit.train(recipe, out=tmp_path, progress=lambda record: saved.append(record.checkpoint_step))
+    assert (record.status, refused) == ("completed", {"record.json", "checkpoint.safetensors"})
+    assert saved == [0, 0, 0, 0, 0, 5, 6, 7, 8]
+    assert caplog.text.count("No space left") == 1
+
+
+class Halved(OneNetwork):
+    """Two ways for a plugin to change the gradients."""
+
+    def forward(self, batch, progress):
+        return {"labels": math.cos(progress) * nn.functional.cross_entropy(self.network(batch[0]).logits, batch[1])}
+
+    def halve(self):
+        for weight in self.parameters():
+            weight.grad /= 2
+
+
+class HalvedAfterwards(Halved):
+    adjust_gradients = Halved.halve
+
+
+class HalvedInItsOwnPass(Halved):
+    def set_gradients(self, backward):
+        losses = super().set_gradients(backward)
+        self.halve()
+        return losses
+
+
+def test_a_plugin_may_adjust_the_gradients_or_set_them(monkeypatch):
+    found = []
+    for method in (Halved, HalvedAfterwards, HalvedInItsOwnPass):
+        monkeypatch.setitem(METHODS, "scratch", method)
+        learner = learner_of("method.name=scratch", "train.accumulate=2")
+        learner.gradients(next(learner.task.shards(0, 0)), 0)
+        found.append([weight.grad for weight in learner.weights])
+    halves = [gradient / 2 for gradient in found[0]]
+    torch.testing.assert_close(found[1:], [halves, halves], rtol=0, atol=0)
+
+
+def test_both_of_sams_passes_drop_the_same_units():
+    learner, outputs = learner_of("method.name=scratch", "model.dropout=0.5", "optim.sam=1e-9"), []
+    learner.method.register_forward_hook(lambda _, given, losses: outputs.append(losses["vit_labels"].item()))
+    shard = next(learner.task.shards(0, 0))
+    learner.step(shard, 0)
+    assert outputs[1] == pytest.approx(outputs[0], abs=1e-6)
+
+
+def test_costs_are_counted_once_for_a_shape(monkeypatch):
+    first = learner_of("method.beta=3")
+    monkeypatch.setattr(type(first.task), "example", pytest.fail)
+    second = learner_of("method.beta=5", "data.fraction=0.5", "optim.sam=0.1")
+    assert (second.image_flops, second.sizes) == (2 * first.image_flops, first.sizes)
+
+
+def test_gradients_leave_in_order_while_the_backward_pass_goes_on(monkeypatch):
+    monkeypatch.setattr(gradient_exchange, "BUCKET_BYTES", 4)
+    unused, first, second, third = leaves = [torch.tensor(value, requires_grad=True) for value in (1.0, 2.0, 3.0, 4.0)]
+    sent = []
+
+    def all_reduce(flat, async_op):
+        """With a second worker that holds the same."""
+        sent.append((flat.tolist(), first.grad is None))
+        return SimpleNamespace(wait=lambda: flat.mul_(2))
+
+    monkeypatch.setattr(gradient_exchange.dist, "all_reduce", all_reduce)
+    loss = first * 1 * second * third
+    losses = loss.detach().clone()
+    with gradient_exchange.summed_over_workers(leaves, losses):
+        loss.backward()
+    assert sent == [([6, 24], True), ([8], True), ([12], False)]
+    assert (unused.grad, first.grad, second.grad, third.grad, losses) == (None, 24, 16, 12, 48)
