@@ -39,8 +39,7 @@ class Method(nn.Module):
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
     task: ClassVar[str] = CLASSIFICATION  # that it serves
-    # From images to logits. The trainer sets it where the settings name a `teacher`; it is neither trained nor saved.
-    teacher: Callable[..., Any] | None = None
+    teacher: Callable[..., Any] | None = None  # the blueprint's, where the settings name a `teacher`
 
     def __init_subclass__(cls, name: str | None = None, task: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -65,6 +64,9 @@ class Method(nn.Module):
     def networks(self) -> dict[str, Any]:
         """What to evaluate, by the prefix of its result columns. The network that is kept has none."""
         raise NotImplementedError
+
+    def calls_guide(self) -> bool:
+        return False
 
     def parameter_groups(self) -> ParameterGroups:
         """What its networks offer. Only the one that is kept has layers."""
@@ -97,6 +99,7 @@ class OneNetwork(Method):
     def __init__(self, settings: Any, blueprint: Blueprint) -> None:
         super().__init__()
         self.settings, self.network = settings, blueprint.network()
+        self.teacher = blueprint.teacher
 
     def networks(self) -> dict[str, Any]:
         return {"": self.network}

@@ -68,7 +68,7 @@ class Distil(Method, name="distil"):
 
     def __init__(self, settings: DistilSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.vit, self.loss = blueprint.network(), DistilLoss(settings)
+        self.vit, self.teacher, self.loss = blueprint.network(), blueprint.teacher, DistilLoss(settings)
         self.two_heads = getattr(blueprint.settings, "distilled", False)
 
     @classmethod

@@ -1,6 +1,6 @@
 """Bootstrapping from a guide that is trained first and then frozen."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import torch
@@ -29,6 +29,8 @@ class GuidableSettings(GuideSettings, TermSettings):
 class Guidable(Method):
     """Trains `vit`, whose blocks may copy those of the frozen network that `method.guide` names."""
 
+    guidance: Guidance  # a subclass draws it after its networks, which a seed then starts alike with or without a guide
+
     @classmethod
     def recipe_defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         return {"method.decay_by": "budget"}  # the declared default is what stored runs without the key did
@@ -39,12 +41,7 @@ class Guidable(Method):
         # The ViT is drawn first, so that one seed starts it alike in every arm.
         self.vit = blueprint.network()
         self.shape = blueprint.shape()
-        self.guide: Callable[[Tensor], Output] | None = None
-
-    def follow(self, guide: Callable[[Tensor], Output], widths: list[int]) -> None:
-        """The trainer hands the guide over, with the channels of its blocks. It is neither trained nor saved."""
-        self.guide = guide
-        self.guidance = self.adapted_to(widths)
+        self.guide = blueprint.guide.call if blueprint.guide else None
 
     @classmethod
     def reads_guide_logits(cls, settings: Any) -> bool:
@@ -53,7 +50,7 @@ class Guidable(Method):
     def calls_guide(self) -> bool:
         return self.guide is not None and (self.terms.uses_features or self.reads_guide_logits(self.settings))
 
-    def adapted_to(self, widths: list[int]) -> Guidance:
+    def adapted_to(self, widths: Sequence[int]) -> Guidance:
         return Guidance([self.shape.width] * self.shape.depth, widths, self.settings.adaptation)
 
     def run_guide(self, images: Tensor) -> Output:
@@ -73,6 +70,11 @@ class GuidedSettings(GuidableSettings):
 
 class Guided(Guidable, name="guided"):
     Settings = GuidedSettings
+
+    def __init__(self, settings: GuidedSettings, blueprint: Blueprint) -> None:
+        super().__init__(settings, blueprint)
+        if blueprint.guide:
+            self.guidance = self.adapted_to(blueprint.guide.widths)
 
     @classmethod
     def objection(cls, settings: Any, model: ClassifierSettings, image_size: int) -> str | None:

@@ -72,6 +72,8 @@ class Joint(Guidable, name="joint"):
             twin = self.vit if self.shares_weights else None
             self.agent = Agent(self.shape, classes, settings.agent, settings.agent_dropout, twin)
         self.agent_guidance = self.adapted_to(self.agent.block_widths) if isinstance(self.agent, GuideCnn) else None
+        if blueprint.guide:
+            self.guidance = self.adapted_to(blueprint.guide.widths)
 
     def networks(self) -> dict[str, Network]:
         return {"": self.vit, "agent_": self.agent}

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from bootvit.data.base import Source
 from bootvit.methods.base import Losses, Method
-from bootvit.methods.guided import Guidable
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks.base import TASKS, Shard
@@ -54,15 +53,11 @@ class Learner:
         self.precision = hardware.choose_precision(recipe.train, self.device)
         task = self.task = TASKS[recipe.task.name](recipe, source, self.device, group.rank, group.size)
         parents = open_parents(recipe, task, stages or {})
+        self.facts, self.spent = task.describe(), parents.spent
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
-        self.facts = task.describe()
-        self.method = build_method(recipe, self.facts, model).to(self.device).train()
-        parents.start(self.method.kept())
-        self.method.teacher, self.spent, teacher_flops = parents.teacher, parents.spent, parents.teacher_flops
-        if parents.guide and isinstance(self.method, Guidable):
-            self.method.follow(parents.guide, parents.guide_widths)
-            teacher_flops += parents.guide_flops if self.method.calls_guide() else 0
+        self.method = build_method(recipe, self.facts, model, teacher=parents.teacher, guide=parents.guide)
+        parents.start(self.method.to(self.device).train().kept())
         least_piece = len(task.positions["train"]) // task.steps_per_epoch // group.size // recipe.train.accumulate
         prepare(
             self.method,
@@ -74,7 +69,8 @@ class Learner:
         )
         self.guide_scores = guide_scores(recipe, stages or {})
 
-        self.image_flops, self.sizes = count_costs(recipe, self.method, task, teacher_flops)
+        frozen_flops = parents.teacher_flops + (parents.guide_flops if self.method.calls_guide() else 0)
+        self.image_flops, self.sizes = count_costs(recipe, self.method, task, frozen_flops)
         self.update_flops = update_flops(hidden_matrices(recipe.optim, self.method))
         self.step_flops = self.image_flops * len(task.positions["train"]) / task.steps_per_epoch + self.update_flops
         self.steps = budget_steps(recipe.train, task.steps_per_epoch, self.step_flops, self.spent)

@@ -1,18 +1,17 @@
 """What a run takes from trained models: its starting weights, its teacher and its guide."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.methods.guided import Guidable
-from bootvit.models.base import Output
+from bootvit.models.blueprint import Guide
 from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
 from bootvit.tasks import Task
@@ -31,8 +30,7 @@ class Parents:
 
     start: Callable[[Any], None]  # gives a new network its starting weights
     teacher: Callable[..., Any] | None = None
-    guide: Callable[[Tensor], Output] | None = None
-    guide_widths: list[int] = field(default_factory=list)  # the channels of its blocks
+    guide: Guide | None = None
     teacher_flops: int = 0  # of a call on one example
     guide_flops: int = 0
     spent: float = 0.0  # FLOPs that went into all of them, where known
@@ -74,9 +72,9 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
         parent = on_device(_open(GUIDE, link, task, stages), task.device, recipe.train.compile)
         guide = task.as_guide(GUIDE, parent, settings.guide_size, method.reads_guide_logits(settings))
         with torch.no_grad():
-            parents.guide_widths = [grid.shape[-1] for grid in guide.on_example().blocks]
-        if not parents.guide_widths:
+            widths = [grid.shape[-1] for grid in guide.on_example().blocks]
+        if not widths:
             raise InputError(f"{GUIDE} is {link}, which shows no feature maps. Name a CNN or a ViT that does.")
-        parents.guide, (parents.guide_flops, spent) = guide.call, _costs(parent, guide)
+        parents.guide, (parents.guide_flops, spent) = Guide(guide.call, widths), _costs(parent, guide)
         parents.spent += spent
     return parents

@@ -1,7 +1,7 @@
 """A method's weights, to and from safetensors: nothing here is ever unpickled."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import safetensors.torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from bootvit.errors import InputError
 from bootvit.methods import METHODS, Method
-from bootvit.models.blueprint import Blueprint
+from bootvit.models.blueprint import Blueprint, Guide
 from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, check_format
@@ -21,10 +21,19 @@ WEIGHTS = "weights.safetensors"
 TRAINED_ON = "task/trained_on"
 
 
-def build_method(recipe: Recipe, facts: Mapping[str, Any], model: nn.Module | None = None) -> Method:
+def build_method(
+    recipe: Recipe,
+    facts: Mapping[str, Any],
+    model: nn.Module | None = None,
+    *,
+    teacher: Callable[..., Any] | None = None,
+    guide: Guide | None = None,
+) -> Method:
     """`facts` are from the task's `describe`."""
     arguments = TASKS[recipe.task.name].arguments(recipe, facts)
-    return METHODS[recipe.method.name](recipe.method, Blueprint(recipe.model, arguments, model))
+    method = METHODS[recipe.method.name](recipe.method, Blueprint(recipe.model, arguments, model, teacher, guide))
+    method.teacher = method.teacher or teacher  # a plugin's constructor need not store it
+    return method
 
 
 def distinct_state(module: nn.Module) -> dict[str, Tensor]:
