@@ -56,7 +56,8 @@ def catalogue() -> Catalogue:
     networks = []
     for model in (name for name, part in MODELS.items() if root(part) == "bootvit"):
         networks.append(_network(model, model, {"name": "scratch"}))
-        for kind in get_args(AgentKind) * (model in PAPER_MODELS):
-            networks.append(_network(f"{model}: {kind} agent", model, {"name": "agent", "agent": kind}))
+        if model in PAPER_MODELS:
+            for kind in get_args(AgentKind):
+                networks.append(_network(f"{model}: {kind} agent", model, {"name": "agent", "agent": kind}))
     questions = {name: line.removeprefix("# Question: ") for name, line in headers.items()}
     return Catalogue(questions, [name for name, part in METHODS.items() if root(part) == "bootvit"], networks, added)

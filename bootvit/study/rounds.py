@@ -124,10 +124,10 @@ def _differing(recipe: Recipe, record: Record) -> dict[str, Any]:
 
 def _change(study: Study, record: Record, free: set[str]) -> str | None:
     """What has changed for a stored run besides the factors, whose values are taken from the run itself."""
-    own, source = record.recipe or record.config, record.config["data.source"]
-    if "data.source" in free and source not in _data_sources(study, record.arm):
+    if "data.source" in free and record.config["data.source"] not in _data_sources(study, record.arm):
         return None  # which spares opening a data set that the study has dropped
-    factors = {key: own[key] for key in free if own.get(key) is not None}
+    own = record.recipe or {key: value for key, value in record.config.items() if value is not None}
+    factors = {key: value for key, value in own.items() if key in free}
     try:
         recipe = study.own_recipe(record.arm, {}, record.config["train.seed"], Layer(study.origin, factors))
     except InputError:  # its factors no longer go with the others

@@ -100,6 +100,15 @@ def test_a_factor_is_added_and_then_fixed(tmp_path):
         play(GRID, tmp_path, "space.method.temperature=[8, 9]", "train.steps=11")
 
 
+def test_a_sweep_keeps_its_centre_until_it_becomes_a_grid(tmp_path):
+    study = {"recipe": TINY, "design": "sweep", "space": {"method.beta": [1, 2], "optim.clip": [None, 1]}}
+    assert len(play(study, tmp_path)) == 4
+    as_older(tmp_path)
+    assert not play(study, tmp_path) and not set_aside(tmp_path)
+    assert len(play(study, tmp_path, "design=grid")) == 2
+    assert set_aside(tmp_path) == ["method.beta is 10, outside the space"] * 2
+
+
 def test_changed_data_is_refused_in_a_new_round_too(tmp_path):
     source = f"data.source={shades(tmp_path / 'data')}"
     play(GRID | {"arms": None}, tmp_path / "out", source)
