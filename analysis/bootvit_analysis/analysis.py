@@ -1,12 +1,12 @@
 """Everything that a report holds, as data frames and figures."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import matplotlib
 import pandas as pd
-from matplotlib.figure import Figure
 
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
@@ -21,7 +21,8 @@ from bootvit_analysis.figures.parallel import parallel_figure
 from bootvit_analysis.figures.samples import samples_figure
 from bootvit_analysis.figures.scatter import scatter_figure
 from bootvit_analysis.figures.sensitivity import early_figure, effects_figure, fit_figure, indices_figure
-from bootvit_analysis.figures.style import STYLE
+from bootvit_analysis.figures.sheet import STYLE, Sheet
+from bootvit_analysis.figures.strongest import left_out, strongest
 from bootvit_analysis.formats import Table
 from bootvit_analysis.layout import Slice
 from bootvit_analysis.ranking import Setting, leading_conditions, ranked
@@ -29,7 +30,7 @@ from bootvit_analysis.results import FRACTION, Results
 from bootvit_analysis.sobol import Sensitivity, sensitivity
 
 BEST_SHOWN = 3
-Section = Literal["run", "comparison", "sensitivity", "runs", "best", "checks"]
+Section = Literal["run", "comparison", "transfer", "sensitivity", "runs", "best", "next", "checks"]
 
 
 @dataclass
@@ -40,8 +41,10 @@ class Analysis:
     early: pd.DataFrame = field(default_factory=pd.DataFrame)
     best: Setting | None = None
     tables: dict[str, Table] = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: dict[str, Sheet] = field(default_factory=dict)
     captions: dict[str, str] = field(default_factory=dict)  # of the figures
+    opening: str | None = None  # the figure that gives the answer
+    next_steps: list[str] = field(default_factory=list)
     order: list[tuple[Section, Literal["table", "figure"], str]] = field(default_factory=list)
 
     def outliers(self) -> pd.DataFrame:
@@ -49,11 +52,12 @@ class Analysis:
         rows = [row for fit in self.sensitivity.values() for row in fit.outliers]
         return self.results.trials.loc[rows].drop_duplicates("trial_id").sort_values(self.results.metric)
 
-    def add(self, section: Section, name: str, item: Table | Figure | None, caption: str = "") -> None:
+    def add(self, section: Section, name: str, item: Table | Sheet | None, caption: str = "") -> None:
         if item is None:
             return
         while name in (self.tables if isinstance(item, Table) else self.figures):  # a layout may use any name
             name += "_"
+        item.formulas = self.results.labels.formulas
         if isinstance(item, Table):
             self.tables[name] = item
         else:
@@ -67,8 +71,8 @@ def analyse(results: Results) -> Analysis:
         if results.inspection:
             _inspect(analysis, results.inspection)
         _compare(analysis)
-        for number, arm in enumerate(results.fitted_arms, 1):
-            _study_arm(analysis, arm, "" if number == 1 else f"_arm{number}")
+        for arm, suffix in _suffixes(results).items():
+            _study_arm(analysis, arm, suffix)
         _rank(analysis)
         caption = "How well early scores rank the final ones, among runs of one arm and data fraction."
         analysis.add("checks", "early_ranking", early_figure(analysis.early), caption)
@@ -77,6 +81,17 @@ def analyse(results: Results) -> Analysis:
         analysis.add("checks", "metrics", tables.metrics_table(results))
         analysis.add("checks", "networks", tables.networks_table(results))
     return analysis
+
+
+def _suffixes(results: Results) -> dict[str, str]:
+    """The arms that get a fit, with how their files' names end. One alone needs no ending."""
+    first, *others = results.fitted_arms
+    # An arm that differs only by what the tables already set side by side has no more to show.
+    others = [arm for arm in others if set(results.varied(results.select(arm, stage="search"))) - set(CONDITIONS)]
+    if not others:
+        return {first: ""}
+    words = {arm: re.sub(r"[^a-z0-9]+", "_", arm.lower()).strip("_")[:40] for arm in [first, *others]}
+    return {arm: f"_{word or f'arm{number}'}" for number, (arm, word) in enumerate(words.items(), 1)}
 
 
 def _rank(analysis: Analysis) -> None:
@@ -92,13 +107,18 @@ def _inspect(analysis: Analysis, run: Inspection) -> None:
     epochs = analysis.results.epochs
     caption = "Training images as the network sees them, before augmentation, under the names of their classes."
     analysis.add("run", "samples", samples_figure(run), caption)
-    analysis.add("run", "training", training_figure(epochs[epochs["trial_id"] == run.trial_id]), "Epoch by epoch.")
+    own = epochs[epochs["trial_id"] == run.trial_id]
+    caption = "Each term of the training loss, and the score on the validation split, epoch by epoch."
+    analysis.add("run", "training", training_figure(analysis.results, own), caption)
     analysis.add("run", "classes", tables.classes_table(run))
     analysis.add("run", "confusion", *confusion_figure(run))
-    caption = "The most confident mistakes: the true class, then the predicted one. Wrong labels show up here first."
+    caption = "The most confident mistakes, with how sure the run was of each. Wrong labels show up here first."
     analysis.add("run", "mistakes", mistakes_figure(run), caption)
     analysis.add("run", "mistakes", tables.mistakes_table(run))
-    caption = "What the classifier's token attends to in each block, averaged over heads. Each map has its own scale."
+    caption = (
+        "Where the classifier's token looks in each block, averaged over heads. "
+        "Brighter is more attention, and each map has its own scale."
+    )
     analysis.add("run", "attention", attention_figure(run), caption)
     caption = (
         "How far a patch looks, averaged over up to 64 images: a dot for each head and a line for their mean. "
@@ -120,31 +140,36 @@ def _compare(analysis: Analysis) -> None:
     if len(results.trials) == 1 and results.inspection:  # its own section has drawn all there is
         return
     if len(arms.rows) > 1:
-        analysis.add("comparison", "arms", arms_figure(table, results.metric))
+        analysis.add("comparison", "arms", *arms_figure(table, results))
     parts: Sequence[Slice] = arms.columns if isinstance(arms.columns, list) else []
     figure = curves_figure(results, arms.rows, parts, results.metric)
-    analysis.add("comparison", "curves", figure, f"Learning curves. {band}")
+    analysis.add(
+        "comparison", "curves", figure, f"How {results.labels(results.metric)} changed during training. {band}"
+    )
 
 
 def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     results = analysis.results
     runs = results.select(arm, stage="search")
     keys = results.varied(runs)
-    # An arm that differs only by what the tables already set side by side has no more to show.
     searched = set(keys) - set(CONDITIONS)
-    if suffix and not searched:
-        return
     fit = analysis.sensitivity[arm] = sensitivity(results, arm)
-    place = f" in {arm}" if len(results.fitted_arms) > 1 else ""
+    place = f" in {results.labels(arm)}" if len(results.fitted_arms) > 1 else ""
     if results.factors:
         analysis.add(
             "sensitivity", f"sensitivity{suffix}", tables.indices_table(results, arm, f"Sensitivity{place}", {"": fit})
         )
     if keys and not searched and results.layout.tables | results.layout.curves:
         return
-    analysis.add("sensitivity", f"indices{suffix}", indices_figure(results, fit))
-    caption = f"Each factor's effect{place}, averaged over the others, with a 90 % band."
-    analysis.add("sensitivity", f"effects{suffix}", effects_figure(results, fit), caption)
+    drawn, metric = strongest(results, runs, keys, [fit]), results.labels(results.metric)
+    others = left_out(results, keys, drawn)
+    caption = (
+        f"How much each factor moves {metric}{place}, with 90 % intervals: as a share of the variance, and as a "
+        f"spread in the metric's own units. A factor matters if its spread lies beyond the dotted line.{others}"
+    )
+    analysis.add("sensitivity", f"indices{suffix}", indices_figure(results, fit, drawn), caption)
+    caption = f"How {metric} changes with each factor{place}, averaged over the others, with a 90 % band.{others}"
+    analysis.add("sensitivity", f"effects{suffix}", effects_figure(results, fit, drawn), caption)
     if len(fit.interactions):
         table = tables.interactions_table(results, f"The strongest interactions{place}", fit)
         analysis.add("sensitivity", f"interactions{suffix}", table)
@@ -153,9 +178,13 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
         labelled = {results.label({FRACTION: fraction}): within for fraction, within in fits.items()}
         table = tables.indices_table(results, arm, f"Sensitivity{place} within each data fraction", labelled)
         analysis.add("sensitivity", f"sensitivity_by_fraction{suffix}", table)
-    caption = f"Every run{place} against each factor, as measured."
-    analysis.add("runs", f"factors{suffix}", scatter_figure(results, runs, keys), caption)
-    analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, keys), f"A line for each run{place}.")
+    caption = f"The {metric} of every run{place} against each factor, as measured.{others}"
+    analysis.add("runs", f"factors{suffix}", scatter_figure(results, runs, drawn), caption)
+    caption = f"A line for each run{place}, through its settings to its {metric}, which gives it its colour.{others}"
+    analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, drawn), caption)
     ceiling = "" if fit.r2_ceiling is None else f" Seed noise would hold a perfect model to about {fit.r2_ceiling:.2f}."
-    caption = f"The model behind the indices{place}, with each setting left out in turn.{ceiling}"
+    caption = (
+        f"How well the model behind the indices{place} predicts each setting from the others. "
+        f"A perfect prediction lies on the line, and has an R² of 1.{ceiling}"
+    )
     analysis.add("checks", f"fit{suffix}", fit_figure(results, fit), caption)

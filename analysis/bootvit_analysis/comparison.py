@@ -1,28 +1,36 @@
 """Draws a table from its layout: means with intervals, paired gains, costs and published figures."""
 
+import math
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import pandas as pd
 
 from bootvit.results.record import CONDITIONS
-from bootvit_analysis.formats import Table, without_blank_columns
+from bootvit_analysis.cells import Cells
+from bootvit_analysis.factors import is_number, show
+from bootvit_analysis.formats import Best, Table, without_blank_columns
 from bootvit_analysis.intervals import Estimate
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.matching import Gain
-from bootvit_analysis.results import FRACTION, Results
+from bootvit_analysis.results import FRACTION, SOURCE, Results
+from bootvit_analysis.rounding import decimals, number
+from bootvit_analysis.sources.metrics import direction_of
 from bootvit_analysis.standing import Standing, baseline_standing, gain_over, standing
 
 _COSTS = {"parameters": "parameters", "flops": "macs", "train_flops": "train_flops", "time": "seconds"}
 _SIZES = ("parameters", "macs")
 HELPERS: tuple[Literal["agent", "guide"], ...] = ("agent", "guide")  # networks that are thrown away
+_NETWORK = re.compile("^(agent|guide|class_head|distillation_head)_")
 _HEADINGS = {"flops": "FLOPs", "train_flops": "training FLOPs"}
 
 
 def size(value: float) -> str:
     units = {"E": 1e18, "P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6}
     unit, scale = next(((unit, s) for unit, s in units.items() if value >= s / 2), ("k", 1e3))
-    return "" if pd.isna(value) else f"{value / scale:.2f} {unit}"
+    scaled = value / scale
+    return "" if pd.isna(value) else f"{scaled:.{2 if scaled < 10 else 1 if scaled < 100 else 0}f} {unit}"
 
 
 def _time(seconds: float) -> str:
@@ -116,53 +124,96 @@ def _lost(cell: dict[str, Any]) -> str:
     return "".join(f", {count} {name}" for name, count in counts.items() if count)
 
 
-def compare(results: Results, layout: TableLayout) -> Table:
-    metric, digits = layout.metric or results.metric, results.digits
+def _parts(results: Results, layout: TableLayout) -> list[Slice]:
     parts = layout.columns if isinstance(layout.columns, list) else by_value(results, layout.columns)
     if isinstance(layout.columns, str):  # a published column that has no runs stays, as a gap
         missing = dict.fromkeys(
             label for row in layout.rows for label in row.published if label not in [p.label for p in parts]
         )
         parts += [Slice(label=label, where={layout.columns: label}) for label in missing]
-    parts = by_condition(results, parts, layout.rows)
-    notes = list(dict.fromkeys(heading for row in layout.rows for heading in row.notes))
-    data, shown = [], []
-    for row in layout.rows:
-        line, cells = [(heading, row.notes.get(heading, "")) for heading in notes] + [("", row.label)], []
-        for part in parts:
-            cell, score, gain = _cell(results, row, part, metric)
-            line += [(part.label, (score.text(digits) if score.n else "no result") + _lost(cell))]
-            line += [("gain", gain.text(digits, "+") if gain.n else "")]
-            for name, sign in (("published", ""), ("difference", "+")):
-                line += [(name, "" if pd.isna(cell[name]) else f"{cell[name]:{sign}.2f}")]
-            cells.append(cell)
-        first = next((cell for cell in cells if cell["runs"]), {})
-        line += [
-            (
-                _HEADINGS.get(cost, cost),
-                (_time if cost == "time" else size)(first.get(_COSTS[cost], float("nan"))),
-            )
-            for cost in layout.costs
-        ]
-        shown.append(line)
-        data += cells
-    text = pd.DataFrame([[cell for _, cell in line] for line in shown], columns=[heading for heading, _ in shown[0]])
-    table = pd.DataFrame(data)
-    named = dict.fromkeys(part.metric or row.metric or metric for row in layout.rows for part in parts) or [metric]
-    return Table(
-        layout.title,
-        _caption(results, table, " and ".join(named), layout.costs),
-        without_blank_columns(text),
-        table,
-        len(notes) + 1,
-    )
+    return by_condition(results, parts, layout.rows) or [Slice(label=layout.metric or results.metric)]
+
+
+def compare(results: Results, layout: TableLayout) -> Table:
+    metric, parts, labels = layout.metric or results.metric, _parts(results, layout), results.labels
+    found = [[_cell(results, row, part, metric) for part in parts] for row in layout.rows]
+    data = pd.DataFrame([cell for row in found for cell, _, _ in row])
+    named = dict.fromkeys(part.metric or row.metric or metric for row in layout.rows for part in parts)
+    measured = " and ".join(map(labels, named))
+    writer = Cells(results, [estimate for row in found for _, *estimates in row for estimate in estimates])
+
+    notes = dict.fromkeys(heading for row in layout.rows for heading in row.notes)
+    shown: list[tuple[tuple[str, str], Sequence[str | Best]]] = [
+        (("", heading), [row.notes.get(heading, "") for row in layout.rows]) for heading in notes
+    ]
+    shown.append((("", ""), [labels(row.label) for row in layout.rows]))
+    written = [_written(results, writer, column) for column in zip(*found, strict=True)]
+    baselines = data["baseline"].dropna().unique()
+    gain = f"gain over {labels(baselines[0])}" if len(baselines) == 1 else "gain"
+    # Like stands beside like: the scores under every condition, then the published ones, then the gains.
+    for kind, group in {"score": measured, "published": "published", "difference": "difference", "gain": gain}.items():
+        for part, texts in zip(parts, written, strict=True):
+            heading = _heading(results, layout, part)
+            alone = len(parts) == 1 and (kind != "score" or heading == measured)
+            shown.append((("", group) if alone else (group, heading), texts[kind]))
+    firsts = [next((cell for cell, _, _ in row if cell["runs"]), {}) for row in found]
+    for cost in layout.costs:
+        write = _time if cost == "time" else size
+        shown.append((("", _HEADINGS.get(cost, cost)), [write(first.get(_COSTS[cost], math.nan)) for first in firsts]))
+
+    text = pd.DataFrame(dict(enumerate(cells for _, cells in shown)), dtype=object)
+    text.columns = pd.MultiIndex.from_tuples([heading for heading, _ in shown])
+    caption = _caption(results, data, measured, layout.costs)
+    return Table(layout.title, caption, without_blank_columns(text), data, len(notes) + 1, writer.key())
+
+
+def _heading(results: Results, layout: TableLayout, part: Slice) -> str:
+    """A bare number says nothing, so it gets its key."""
+    key = layout.columns
+    if not isinstance(key, str) or not is_number(part.where.get(key)):
+        return results.labels(part.label)
+    value = part.where[key]
+    _, comma, rest = results.labels(part.label).partition(", ")
+    if key == FRACTION:
+        return results.label({key: value}) + comma + rest
+    return f"{results.labels(key)} = {size(value) if key == 'train.flops' else show(value)}{comma}{rest}"
+
+
+def _written(
+    results: Results, writer: Cells, column: Sequence[tuple[dict[str, Any], Estimate, Estimate]]
+) -> dict[str, Sequence[str | Best]]:
+    """One column of the layout as text: its scores, and what stands beside them."""
+    cells, scores, gains = zip(*column, strict=True)
+    # A network that is thrown away is no rival to those that are kept.
+    rivals = [not cell["metric"].startswith(HELPERS) for cell in cells]
+    if not any(rivals):
+        rivals = [True] * len(cells)
+    metrics = {_NETWORK.sub("", cell["metric"]) for cell, rival in zip(cells, rivals, strict=True) if rival}
+    direction = None
+    if len(metrics) == 1:
+        (metric,) = metrics
+        own = metric.replace("test_", "val_") == results.metric.replace("test_", "val_")
+        direction = results.direction if own else direction_of(metric, {})
+    texts = []
+    for cell, text in zip(cells, writer.scores(scores, direction, rivals=rivals), strict=True):
+        whole = f"{text if cell['n'] else 'no result'}{_lost(cell)}"
+        texts.append(Best(whole) if isinstance(text, Best) else whole)
+    published = [cell["published"] for cell in cells]
+    as_printed = max((len(f"{figure:g}".partition(".")[2]) for figure in published if figure is not None), default=0)
+    places = decimals(scores, results.digits)
+    return {
+        "score": texts,
+        "published": ["" if figure is None else number(figure, as_printed) for figure in published],
+        "difference": [
+            "" if pd.isna(cell["difference"]) else number(cell["difference"], places, "+") for cell in cells
+        ],
+        "gain": writer.gains(gains),
+    }
 
 
 def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str, ...]) -> str:
-    sources = " and ".join(results.level_label("data.source", level) for level in results.levels("data.source"))
-    sentences = [f"{metric}{sources and f' on {sources}'}: the mean over n seeds, ± its 95 % interval."]
-    if data.empty:
-        return sentences[0]
+    sources = " and ".join(results.labels(results.level_label(SOURCE, level)) for level in results.levels(SOURCE))
+    sentences = [f"The scores are {metric}{sources and f' on {sources}'}."]
     if results.layout.tuned:
         sentences.append("Each row is its arm's best setting on the validation split, which flatters that split.")
     if (choices := data["chosen_from"][data["chosen_from"] > 0]).nunique() > 1:
@@ -176,7 +227,7 @@ def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str
         sentences.append(f"Left out, because another arm did not complete their setting: {left_out} runs.")
     if len(baselines := data["baseline"].dropna().unique()):
         pairing = "seed" if results.layout.tuned else "seed and setting"
-        sentences.append(f"The gain is over {' or '.join(baselines)}, paired by {pairing}.")
+        sentences.append(f"The gain is over {' or '.join(map(results.labels, baselines))}, paired by {pairing}.")
         if (data["baseline"].notna() & (data["gain_n"] == 0)).any():
             sentences.append("A row with no such pair has no gain.")
     if data["published"].notna().any():

@@ -1,8 +1,9 @@
 """The `report` block of a study file: which tables and figures to draw, as data."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag, field_validator
 
 from bootvit.settings import Settings
 
@@ -49,6 +50,33 @@ class CurvesLayout(Settings):
     against: Literal["epoch", "train_flops"] = "epoch"
 
 
+class Formula(Settings):
+    text: str = Field(pattern=r"\S")
+    """The label on the page, in sentences and in Markdown."""
+    math: str
+    """What stands for it in LaTeX tables and in figures, without dollar signs."""
+
+    @field_validator("math")
+    @classmethod
+    def _can_be_set(cls, math: str) -> str:
+        from matplotlib.mathtext import MathTextParser  # slow to import, and most layouts have no formula
+
+        if not math.strip() or re.search(r"[$%#&\n]", math):
+            raise ValueError("Write the formula on one line, without $, %, # or &")
+        try:
+            MathTextParser("path").parse(f"${math}$")
+        except ValueError as error:
+            raise ValueError(f"It is not a formula that matplotlib can set: {str(error).splitlines()[-1]}") from None
+        return math
+
+
+# Told apart by shape, so that an error in a formula is not reported as a string that is none.
+Label = Annotated[
+    Annotated[str, Tag("text")] | Annotated[Formula, Tag("formula")],
+    Discriminator(lambda label: "formula" if isinstance(label, dict | Formula) else "text"),
+]
+
+
 class Layout(Settings):
     tuned: bool = False
     """Each arm stands for its best setting on the validation split, and not for the mean of its settings."""
@@ -58,6 +86,10 @@ class Layout(Settings):
     """The spread, in the metric's units, above which a factor matters."""
     paper_recipe: dict[str, Any] | None = None
     """The recipe behind the published figures. A difference is shown only if the study's runs follow it."""
+    uncertainty: Literal["sd", "interval", "both"] = "sd"
+    """What follows a mean: its standard deviation over seeds, its 95 % interval, or both. A gain has its interval."""
+    labels: dict[str, Label] = Field(default_factory=dict)
+    """What readers see in place of a key, a metric, an arm or a value."""
     tables: dict[FileName, TableLayout] = Field(default_factory=dict)
     curves: dict[FileName, CurvesLayout] = Field(default_factory=dict)
 

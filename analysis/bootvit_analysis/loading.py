@@ -11,6 +11,7 @@ from bootvit.errors import InputError
 from bootvit.results.record import PLACEMENT
 from bootvit.results.tables import EARLIER, TRIALS
 from bootvit_analysis.factors import FEW_LEVELS, MAX_CATEGORIES, NULL
+from bootvit_analysis.given_layout import GivenLayout, check_layout, laid_over, read_layout
 from bootvit_analysis.layout import Layout
 from bootvit_analysis.matching import on_common_settings
 from bootvit_analysis.results import METHOD, Results, column
@@ -29,15 +30,18 @@ def load(
     direction: Direction | None = None,
     threshold: float | None = None,
     settings: Sequence[str] | None = None,
+    layout: GivenLayout | None = None,
 ) -> Results:
     """Reads output folders, tables, data frames, or Optuna's studies and storages, as one set of results.
 
-    `settings` names the columns that hold settings, in a table that bootvit did not write.
+    `settings` names the columns that hold settings, in a table that bootvit did not write. `layout` is a study
+    file's `report` block, as a file or a mapping.
     """
     if direction not in ("max", "min", None):
         raise InputError(f"--direction is {direction}. Use max or min.")
     if threshold is not None and not 0 < threshold < math.inf:
         raise InputError(f"--threshold is {threshold}. Use a number above 0, in the metric's units.")
+    given = Layout() if layout is None else read_layout(layout)
     read = [read_source(place) for place in ([sources] if isinstance(sources, Place) else sources)]
     if not read:
         raise InputError("No results were named. Give a folder or a table.")
@@ -61,7 +65,8 @@ def load(
     if unscored := (shown[metric].isna() & (shown["status"] == "completed")).sum():
         notes.append(f"{unscored} completed runs have no {metric} and are left out.")
 
-    layout, space = Layout.model_validate(read[0].metadata.get("report", {})), _shared_space(read)
+    stored, space = Layout.model_validate(read[0].metadata.get("report", {})), _shared_space(read)
+    chosen = laid_over(stored, given)
     factors = _factors(read, trials, metric)
     _name_chosen_nulls(trials, factors, space)
     counted = set(trials["trial_id"])
@@ -71,13 +76,14 @@ def load(
         epochs=_epochs(read),
         metric=metric,
         direction=direction,
-        threshold=threshold or layout.threshold or default_threshold(metric, trials[metric]),
+        threshold=threshold or chosen.threshold or default_threshold(metric, trials[metric]),
         arms=_in_order(shown, "arm", _listed(read, "arms")),
         fitted_arms=_in_order(shown, "declared_arm" if METHOD in factors else "arm", _listed(read, "arms")),
         factors=factors,
         space=space,
-        layout=layout,
-        follows_paper=all(source.metadata.get("follows_paper") for source in read),
+        layout=chosen,
+        follows_paper=chosen.paper_recipe == stored.paper_recipe
+        and all(source.metadata.get("follows_paper") for source in read),
         environments=_listed(read, "environments"),
         notes=notes,
         metrics=[f"{split}_{name}" for split in ("val", "test") for name in directions],
@@ -88,6 +94,8 @@ def load(
         study=read[0].metadata if len({source.name for source in read}) == 1 else {},
         folders=[source.folder for source in read],
     )
+    if layout is not None:
+        check_layout(given, layout, results, _listed(read, "arms"))
     trials["common"] = on_common_settings(results)
     return results
 

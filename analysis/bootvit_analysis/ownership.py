@@ -11,7 +11,7 @@ from bootvit.results.record import FORMAT_VERSION
 
 MANIFEST = ".written.json"
 EDITABLE = ("best.yaml", "next.yaml")  # meant to be edited and run, so an edited one is kept under another name
-_OWN_NAME = re.compile(r"(tables|figures)/\w+\.\w+|report\.html|summary\.json|(best|next)\.yaml")
+_OWN_NAME = re.compile(r"(tables|figures)/[\w-]+\.\w+|report\.html|summary\.json|(best|next)\.yaml")
 
 
 def replace_report(folder: Folder, files: dict[str, bytes]) -> None:

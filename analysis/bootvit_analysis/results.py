@@ -14,6 +14,7 @@ from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import Factor, is_number, show
 from bootvit_analysis.intervals import NOTHING, Estimate, over_seeds
+from bootvit_analysis.labels import Labels
 from bootvit_analysis.layout import Layout
 from bootvit_analysis.sources.metrics import Direction, is_test
 
@@ -103,14 +104,23 @@ class Results:
             return NOTHING
         return over_seeds(runs[metric], runs["seed"], self.setting_numbers(runs))
 
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.layout.labels)
+
     def label(self, where: Mapping[str, Any]) -> str:
         return ", ".join(self.level_label(key, value, long=True) for key, value in where.items())
 
     def level_label(self, key: str, value: Any, long: bool = False) -> str:
         if key == FRACTION and long and is_number(value):
             return f"{100 * value:.3g} % of the data"
-        shorten = (lambda path: PurePath(str(path)).name) if key == SOURCE else show
-        return str(value) if list(map(shorten, self.levels(key))).count(shorten(value)) > 1 else shorten(value)
+        if not isinstance(value, str) or not (key == SOURCE or PurePath(value).is_absolute()):
+            return str(value) if list(map(show, self.levels(key))).count(show(value)) > 1 else show(value)
+        # Of a path, only as much of the end as tells it from the others.
+        parts = PurePath(value).parts
+        others = [PurePath(str(level)).parts for level in self.levels(key) if level != value]
+        ends = (parts[-count:] for count in range(1, len(parts)))
+        return next(("/".join(end) for end in ends if all(other[-len(end) :] != end for other in others)), value)
 
     def varied(self, runs: pd.DataFrame) -> list[str]:
         return [key for key in self.factors if runs[column(key)].nunique() > 1]

@@ -183,13 +183,16 @@ def report(
     settings: Annotated[
         str | None, typer.Option(metavar="A,B,...|none", help="The columns of your own table that hold settings.")
     ] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Tables, curves and labels: a study file, or its report block.")
+    ] = None,
 ) -> None:
     """Write a report from results."""
     import bootvit_analysis
 
     names = None if settings is None else [] if settings == "none" else [name.strip() for name in settings.split(",")]
     page = bootvit_analysis.report(
-        sources, out, metric=metric, direction=direction, threshold=threshold, settings=names
+        sources, out, metric=metric, direction=direction, threshold=threshold, settings=names, layout=layout
     )
     print(f"Report: {page}")
 

@@ -19,7 +19,7 @@ from bootvit.models import MODELS
 from bootvit.models.bridge import TIMM, settings_for
 from bootvit.recipe.schema import ARM, GUIDE, LINKS, SECTIONS, OptimSettings, TrainSettings
 from bootvit.registry import Registry
-from bootvit.settings import Settings
+from bootvit.settings import Settings, explain
 from bootvit.tasks import TASKS
 
 Declarations = dict[str, list[FieldInfo]]
@@ -69,19 +69,6 @@ def check_declared(section: str, owner: type[Settings]) -> None:
             raise InputError(f"{where} is a {info.annotation}. Make it one of bool, int, float, str or Literal.")
         if kinds != (usual := _kinds(_declared(None, Registry.changes)[0].get(key, [info])[0].annotation)):
             raise InputError(f"{where} has another type elsewhere ({min(map(repr, usual))}). Rename it.")
-
-
-def explain(error: ValidationError, name: str) -> InputError:
-    first = error.errors()[0]
-    where = ".".join(filter(None, [name, *map(str, first["loc"])]))
-    reason = first["msg"].removeprefix("Value error, ").replace("Input should", "It should", 1).rstrip(".")
-    if first["type"] == "missing":
-        return InputError(f"{where} is missing. Add it.")
-    if first["type"] == "extra_forbidden":
-        return InputError(f"{where} is not a known key. Remove it or correct its spelling.")
-    if first["type"] == "value_error" and not first["loc"] and isinstance(first["input"], dict):  # about several keys
-        return InputError(f"{where}: {reason}.")
-    return InputError(f"{where} is {str(first['input'])[:200]}. {reason}.")
 
 
 @lru_cache(maxsize=1024)

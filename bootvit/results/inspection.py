@@ -32,6 +32,7 @@ class Inspection:
     # A few training images of each of a few classes. A run that was stored without them has none.
     training_pixels: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
     training_labels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    sample_positions: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # in the split, if stored
 
     def save(self, folder: Folder) -> None:
         file = io.BytesIO()

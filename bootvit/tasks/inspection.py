@@ -50,7 +50,8 @@ def inspect_run(trial_id: str, run: Pretrained, source: ImageSet, splits: Splits
     worst = probability.argsort(descending=True, stable=True).numpy()
     mistakes = worst[(predicted.numpy() != labels)[worst]][:MISTAKES]
 
-    sample = source.pixels[np.random.default_rng(0).permutation(positions)[:MEASURED]]
+    measured = np.random.default_rng(0).permutation(len(positions))[:MEASURED]
+    sample = source.pixels[positions[measured]]
     maps, distances = [], []
     for batch in torch.from_numpy(sample).split(4):
         if blocks := run.network.attention(run.preprocess(batch.to(run.device))):
@@ -70,6 +71,7 @@ def inspect_run(trial_id: str, run: Pretrained, source: ImageSet, splits: Splits
         mistake_names=[printable(source.names[position]) for position in positions[mistakes]],
         mistake_pixels=_thumbnails(run, source.pixels[positions[mistakes]]),
         sample_pixels=_thumbnails(run, sample[:SAMPLES]),
+        sample_positions=measured[:SAMPLES],
         attention=torch.cat(maps)[:SAMPLES].numpy() if maps else np.empty(0),
         distances=torch.stack(distances).mean(0).numpy() if maps else np.empty(0),
         training_pixels=_thumbnails(run, source.pixels[shown]),

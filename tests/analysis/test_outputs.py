@@ -84,7 +84,7 @@ def test_a_stored_report_with_no_manifest_is_replaced(tmp_path):
     table = runs_of(lambda seed: 70 + seed, seed=[0, 1])
     report(table, tmp_path)
     (tmp_path / MANIFEST).unlink()
-    assert "90.50" in report(table.assign(val_accuracy=[90, 91]), tmp_path).read_text()
+    assert "90.5 ± 0.7" in report(table.assign(val_accuracy=[90, 91]), tmp_path).read_text()
 
 
 def test_keys_that_follow_a_factor_are_named(tmp_path):

@@ -65,9 +65,9 @@ def test_a_layout_shows_gaps_and_published_figures(follows):
         {"label": "Lost", "arm": "absent"},
     ]
     table = compare(results, TableLayout(title="t", rows=rows))
-    assert table.shown["cifar100"].tolist() == ["no result", "no result"]
-    assert table.shown["published"].iloc[0].tolist() == ["70.00", "50.00"]
-    assert ("+1.88" in table.markdown()) == follows
+    assert table.shown["validation accuracy", "CIFAR-100"].tolist() == ["no result", "no result"]
+    assert table.shown["published"].iloc[0].tolist() == ["70", "50"]
+    assert ("+1.9" in table.markdown()) == follows
 
 
 def test_the_command_writes_every_file_and_the_same_bytes_as_the_function(tmp_path):
@@ -146,7 +146,7 @@ def test_data_sets_are_never_averaged_together():
     hard = ARMS[ARMS["arm"] == "baseline"].assign(val_accuracy=10, **{"config.data.source": "/data/hard"})
     table = analyse(load(pd.concat([ARMS.assign(**{"config.data.source": "easy"}), hard]))).tables["arms"]
     assert table.data.set_index(["row", "column"])["gain_mean"].dropna().to_dict() == {("joint", "easy"): 5}
-    assert table.shown["hard"].tolist() == ["no result", "10.00 ± 0.00 (n = 3)"]
+    assert table.shown["validation accuracy", "hard"].tolist() == ["no result", "10.0 ± 0.0"]
 
 
 def test_the_best_setting_is_reported_on_the_test_split(tmp_path):

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from bootvit_analysis.comparison import by_condition, cell_standing
 from bootvit_analysis.early import progress
-from bootvit_analysis.figures.style import COLOURS, colour, legend, panels
+from bootvit_analysis.figures.sheet import Sheet
+from bootvit_analysis.figures.style import COLOURS, colour, legend, panels, score_axis
 from bootvit_analysis.layout import Slice
 from bootvit_analysis.results import Results
 
@@ -19,30 +20,33 @@ def _dashes(line: Slice, owners: list[tuple[str | None, str]]) -> str:
     return "--" if line.network else ":" if owners.index((line.arm, str(line.where))) >= len(COLOURS) else "-"
 
 
-def training_figure(epochs: pd.DataFrame) -> Figure | None:
+def training_figure(results: Results, epochs: pd.DataFrame) -> Sheet | None:
     """One run's loss terms and validation scores."""
     groups = {
         "loss": [name for name in epochs if name.startswith("loss.")],
-        "validation": [name for name in epochs if "val_" in name and "balanced" not in name],
+        "score": [name for name in epochs if "val_" in name and "balanced" not in name],
     }
     drawn = {title: kept for title, names in groups.items() if (kept := [n for n in names if epochs[n].gt(0).any()])}
     if not drawn:
         return None
-    figure, axes = panels(len(drawn))
+    figure, axes = panels(len(drawn), 2.0)
     for plot, (title, names) in zip(axes, drawn.items(), strict=True):
         for index, name in enumerate(names):
             known = epochs.dropna(subset=name)
             look: dict[str, Any] = {"color": colour(index), "marker": "o" if len(known) < 3 else None}
-            plot.plot(known["epoch"], known[name], label=name.removeprefix("loss."), **look)
-        plot.set(xlabel="epoch", ylabel=title, yscale="symlog" if title == "loss" else "linear")
+            plot.plot(known["epoch"], known[name], label=results.labels(name.removeprefix("loss.")), **look)
+        plot.set(xlabel="epoch", ylabel=title)
+        plot.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        if title == "loss" and epochs[names].max().max() > 30 * epochs[names].min().max():
+            plot.set_yscale("symlog")
+        score_axis(plot, names[0])
         plot.legend()
-    axes[0].yaxis.set_major_formatter("{x:g}")
     return figure
 
 
 def curves_figure(
     results: Results, lines: Sequence[Slice], parts: Sequence[Slice], metric: str, against: str = "epoch"
-) -> Figure | None:
+) -> Sheet | None:
     """The mean over completed runs, in a band from their 10th to their 90th percentile."""
     drawn: list[tuple[Slice, dict[int, pd.DataFrame]]] = []
     for part in by_condition(results, parts, lines):
@@ -51,7 +55,8 @@ def curves_figure(
             name = f"{line.network}_{metric}" if line.network else metric
             if len(epochs := progress(results, cell_standing(results, line, part).runs, name)):
                 curves[index] = epochs
-        drawn += [(part, curves)] * bool(curves)
+        if curves:
+            drawn.append((part, curves))
     if not drawn:
         return None
     # An agent takes its ViT's colour, dashed.
@@ -60,7 +65,7 @@ def curves_figure(
         {"color": colour(owners.index((line.arm, str(line.where)))), "linestyle": _dashes(line, owners)}
         for line in lines
     ]
-    figure, axes = panels(len(drawn), 3.0, share_y=True)
+    figure, axes = panels(len(drawn), 2.0, share_y=True)
     for plot, (part, curves) in zip(axes, drawn, strict=True):
         lengths = {length for epochs in curves.values() for length in epochs.loc[epochs["share"] == 1, "epoch"]}
         for index, epochs in curves.items():
@@ -75,9 +80,15 @@ def curves_figure(
                 mean.index, scores.quantile(0.1), scores.quantile(0.9), color=looks[index]["color"], alpha=0.15, lw=0
             )
         plot.set(
-            title="" if part.label == metric else part.label,
+            title="" if part.label == metric else results.labels(part.label),
             xlabel="training FLOPs" if against != "epoch" else "epoch" if len(lengths) == 1 else "share of the run",
         )
-    axes[0].set_ylabel(metric)
-    legend(figure, [(lines[index].label, looks[index]) for index in sorted({i for _, curves in drawn for i in curves})])
+        if against != "epoch":
+            plot.xaxis.set_major_formatter(EngFormatter())
+        elif len(lengths) == 1:
+            plot.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    figure.supylabel(results.labels(metric))
+    score_axis(axes[0], metric)
+    shown = sorted({index for _, curves in drawn for index in curves})
+    legend(figure, [(results.labels(lines[index].label), looks[index]) for index in shown])
     return figure

@@ -1,66 +1,62 @@
-"""What the figures share: colours that colour-blind readers tell apart, and panels."""
+"""What the figures share: colours that colour-blind readers tell apart, panels and axes."""
 
-import math
+import re
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from bootvit_analysis.factors import Factor
+from bootvit_analysis.figures.panels import Panels
+from bootvit_analysis.figures.sheet import STYLE
+
+__all__ = ["ALARM", "COLOURS", "MARKERS", "STYLE", "colour", "factor_axis", "legend", "panels", "score_axis", "short"]
 
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 MARKERS = "os^Dv<>P"
 ALARM = "#D55E00"
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a name with dollar signs is not a formula
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#e8e8e8",
-    "legend.frameon": False,
-    "pdf.fonttype": 42,
-}
-WIDTH = 9.5
 
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def short(text: str, width: int = 28) -> str:
-    return "\n".join(textwrap.wrap(text, width, max_lines=2, placeholder="…"))
+def short(text: str, width: int = 22) -> str:
+    """At most two lines. A longer text loses its middle, since names tend to differ at their ends."""
+    if len(text) > 2 * width:
+        text = f"{text[: width - 1]}…{text[-width:]}"
+    lines = textwrap.wrap(text, width)
+    return "\n".join(lines if len(lines) <= 2 else [text[:width], text[width:]])
 
 
-def panels(count: int, height: float = 2.7, share_y: bool = False, share_x: bool = False) -> tuple[Figure, list[Axes]]:
-    across = 2 if count == 4 else min(count, 3)
-    down = math.ceil(count / across)
-    figure = Figure((WIDTH if across > 1 else 6.5, 0.4 + height * down), layout="constrained")
-    axes = list(figure.subplots(down, across, squeeze=False, sharex=share_x, sharey=share_y).flat)
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
+def panels(count: int, height: float = 1.7, share_y: bool = False, share_x: bool = False) -> tuple[Panels, list[Axes]]:
+    """`height` is a panel's, in inches."""
+    figure = Panels(count, height, share_x, share_y)
+    return figure, figure.plots
 
 
-def factor_axis(axes: Axes, factor: Factor) -> None:
-    ticks = factor.ticks()
-    axes.set_xticks(
-        [place for place, _ in ticks], [short(label, 14) for _, label in ticks], rotation=45 * (len(ticks) > 6)
-    )
-    margin = 0.05 if factor.bounds else 0.5 / max(1, len(ticks) - 1)
-    axes.set(xlim=(-margin, 1 + margin), xlabel=short(factor.name + " (log scale)" * factor.log, 40))
-
-
-def legend(figure: Figure, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+def legend(figure: Panels, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
     if len(entries) > 1:
-        handles, labels = [Line2D([], [], **look) for _, look in entries], [short(label) for label, _ in entries]
-        inches = 0.65 + 0.07 * max(len(line) for label in labels for line in label.split("\n"))  # of a column
-        columns = max(1, min(5, len(entries), int(figure.get_figwidth() / inches)))
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+        figure.set_legend([(short(label, 36), look) for label, look in entries])
+
+
+def factor_ticks(factor: Factor, labels: Callable[[str], str]) -> list[tuple[float, str]]:
+    """Positions and the labels that a reader sees."""
+    return [(place, re.sub(r"^-(?=\d)", "−", labels(label))) for place, label in factor.ticks()]
+
+
+def factor_axis(plot: Axes, factor: Factor, labels: Callable[[str], str] = str) -> None:
+    ticks = factor_ticks(factor, labels)
+    plot.set_xticks([place for place, _ in ticks], [short(label, 14) for _, label in ticks])
+    margin = 0.05 if factor.bounds else 0.5 / max(1, len(ticks) - 1)
+    name = labels(factor.name)
+    plot.set(xlim=(-margin, 1 + margin), xlabel=f"{name} (log scale)" if factor.log else name)
+
+
+def score_axis(plot: Axes, metric: str, which: Literal["x", "y"] = "y", most: float = 100) -> None:
+    """Keeps an accuracy's axis within what an accuracy can be, however wide an interval is."""
+    low, high = getattr(plot, f"get_{which}lim")()
+    if re.search(r"(?i)acc(uracy)?$", metric) and high > 0 and low < most:
+        plot.set(**{f"{which}lim": (max(0, low), min(most, high))})
