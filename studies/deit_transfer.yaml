@@ -8,7 +8,7 @@ recipe:
   model: {name: deit_b, drop_path: 0.1}
   method: {name: scratch}
   optim: {lr: 1e-3, warmup: 0.0167, decay_all: false, clip: null}
-  train: {epochs: 300, batch_size: 1024, tests: 20}
+  train: {epochs: 300, batch_size: 1024, accumulate: 16, tests: 20} # pieces of 64 fit a 24 GB GPU
 design: grid
 space:
   data.source: [cifar10, cifar100, flowers102]

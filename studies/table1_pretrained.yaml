@@ -18,7 +18,7 @@ arms:
     model.name: vit_s
     data: {source: imagenet, centre: 0.875, flip: true, zoom: 0.08, augment: deit}
     optim.warmup: 0.02
-    train.batch_size: 1024
+    train: {batch_size: 1024, accumulate: 8} # pieces of 128 fit a 24 GB GPU
   imagenet_b: {<<: *imagenet, model.name: vit_b}
 report:
   tables:

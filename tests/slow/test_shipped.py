@@ -16,6 +16,7 @@ SHRUNK = {
     "data": {"source": "digits", "image_size": 8},
     "model": {"depth": 2, "width": 16, "heads": 2, "patch": 4},
     "train.steps": 2,
+    "train.accumulate": 1,
     "trials": 4,
     "seeds": 1,
 }

@@ -141,3 +141,20 @@ def test_the_full_size_runs_in_bf16_too():
 def test_what_has_no_meaning_is_refused(recipe, message):
     with pytest.raises(InputError, match=message):
         load_recipe(recipe)
+
+
+def test_decoding_windows_again_saves_memory_and_changes_no_gradient(monkeypatch):
+    tracker = shaken(settings().build()).train()
+
+    def backward():
+        kept, given = [], problem(12, [0, 5])
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x.numel()) or x, lambda x: x):
+            tracks = tracker(*given)
+        loss = tracks.positions.sum() + tracks.visibility.sum()
+        return sum(kept), torch.autograd.grad(loss, list(tracker.parameters()), allow_unused=True)
+
+    less, gradients = backward()
+    monkeypatch.setattr("bootvit_tracking.model.tracker.checkpoint", lambda decode, *inputs, **_: decode(*inputs))
+    more, plain = backward()
+    assert less < more
+    torch.testing.assert_close(gradients, plain)

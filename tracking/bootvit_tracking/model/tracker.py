@@ -1,10 +1,13 @@
 """TAPTR: a query for each point and frame, refined window by window."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from bootvit_tracking.model.decoder import DecoderLayer
 from bootvit_tracking.model.features import Features
@@ -64,6 +67,10 @@ class Tracker(nn.Module):
         fresh = f = first.expand(-1, window, -1, -1)
         places, starts = asked.expand(-1, window, -1, -1), window_starts(length, window)
         alone = torch.eye(frames.shape[1], dtype=torch.bool, device=frames.device)
+        decode: Callable[..., tuple[Tensor, list[Tensor]]] = self._decode
+        if len(starts) > 1 and self.training:
+            # Each window is decoded again in the backward pass: all of a full-size clip's would fill a 24 GB GPU.
+            decode = partial(checkpoint, self._decode, use_reentrant=False, preserve_rng_state=False)
         positions, logits = [], []
         for number, start in enumerate(starts):
             if number:
@@ -76,7 +83,7 @@ class Tracker(nn.Module):
                 allowed = (present[:, None, None] | alone).repeat_interleave(window, 0)
             held = torch.arange(start, start + window, device=frames.device).clamp(max=length - 1)
             seen = [(scale if length == window else scale.index_select(1, held)).flatten(0, 1) for scale in maps]
-            f, found = self._decode(f, places, first, seen, allowed)
+            f, found = decode(f, places, first, seen, allowed)
             places, kept = found[-1], length - start if start == starts[-1] else half
             positions.append(torch.stack(found)[:, :, :kept])
             logits.append(self.visibility(f[:, :kept])[..., 0].float())
