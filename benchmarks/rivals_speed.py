@@ -1,4 +1,4 @@
-"""Each rival's training step beside timm's equivalent, and the share of a step that augmentation takes.
+"""Each rival's training step beside timm's equivalent.
 
 python benchmarks/rivals_speed.py
 """
@@ -65,12 +65,6 @@ def main():
             f"| {words} | {shard.size / seconds:.1f} | {shard.size / theirs:.1f} | {theirs / seconds:.2f}× |",
             flush=True,
         )
-    small = "data.image_size=32 model.depth=3 model.width=48 model.heads=4 model.dropout=0 train.batch_size=64"
-    for words in ("model.name=deit_ti data.zoom=0.08", small):
-        run = learner(f"data.augment=deit {words}")
-        shards = run.task.shards(0, 0)
-        augmenting = statistics.median(timed(lambda shards=shards: next(shards).batch[0][0, 0, 0, 0], 3))
-        print(f"| DeiT's augmentation, {words} | {augmenting / (augmenting + our_step(run)[0]):.0%} of a step |")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,10 @@ class Source:
     notes: list[str]  # what was left out, and what else a user should know
     groups: np.ndarray | None = None  # equal where distinct examples must stay on one side of a drawn split
 
+    def is_streamed(self) -> bool:
+        """Whether another thread decodes its examples ahead of the step."""
+        return False
+
     def held_bytes(self) -> int:
         return 0
 

@@ -52,6 +52,9 @@ class ImageSet(Source):
         kinds = [self.digests] if self.file_digests is None else [self.digests, self.file_digests]
         return np.stack([digests[positions] for digests in kinds])
 
+    def is_streamed(self) -> bool:
+        return isinstance(self.pixels, Stream)
+
     def held_bytes(self) -> int:
         return 0 if isinstance(self.pixels, Stream) else self.pixels.nbytes
 

@@ -1,6 +1,7 @@
 """An image set's batches, for training and for scoring."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +28,19 @@ class Cut(NamedTuple):
 
 class ImageLoader:
     def __init__(self, source: ImageSet, settings: ImageSettings, preprocess: Preprocess) -> None:
-        self.source, self.settings, self.preprocess = source, settings, preprocess
-        self.device = preprocess.mean.device
-        self.pixels = pixels_for(source, self.device)
+        self.source, self.settings, self.device = source, settings, preprocess.mean.device
+        # A Mac's GPU may lack some of the operations, and it shares the CPU's memory.
+        self.preprocess = deepcopy(preprocess).cpu() if self.device.type == "mps" else preprocess
+        self._workplace = self.preprocess.mean.device
+        self.pixels = pixels_for(source, self._workplace)
 
     def scoring(self, batches: Sequence[np.ndarray]) -> Iterator[tuple[Tensor, Tensor]]:
         """Images and labels for each batch of positions."""
-        for positions, pixels in zip(batches, fetched(self.pixels, batches, self.device), strict=True):
-            yield self.preprocess(pixels), send(self.source.labels[positions], self.device)
+        for positions, pixels in zip(batches, fetched(self.pixels, batches, self._workplace), strict=True):
+            yield self.preprocess(pixels).to(self.device), send(self.source.labels[positions], self.device)
 
-    def steps_per_block(self, batch_size: int) -> int:
-        pixels = CPU_BLOCK_PIXELS if self.device.type == "cpu" else GPU_BLOCK_PIXELS
+    def _steps_per_block(self, batch_size: int) -> int:
+        pixels = CPU_BLOCK_PIXELS if self._workplace.type == "cpu" else GPU_BLOCK_PIXELS
         return max(1, pixels // (batch_size * self.source.side**2))
 
     def training(
@@ -46,18 +49,20 @@ class ImageLoader:
         """Images and targets for each of the epoch's `cuts`, from that step on. `train` holds the images' positions."""
         settings, side = self.settings, self.source.side
         draws = draw_epoch(settings, side, len(train), seed, epoch)
-        needed, length = [self._needed(cut) for cut in cuts[first_step:]], self.steps_per_block(len(cuts[0].own))
-        grouped = [needed[start : start + length] for start in range(0, len(needed), length)]
-        blocks = [np.concatenate(steps) for steps in grouped]
+        needed = [self._needed(cut) for cut in cuts[first_step:]]
+        length = self._steps_per_block(len(cuts[0].own))
+        steps_by_block = [needed[start : start + length] for start in range(0, len(needed), length)]
+        blocks = [np.concatenate(steps) for steps in steps_by_block]
         augmentation = Augmentation(settings, side, draws, blocks, self.preprocess)
         positions = [train[draws.order[block]] for block in blocks]
-        labels = send(self.source.labels[np.concatenate(positions)], self.device).split([*map(len, needed)])
+        labels = send(self.source.labels[np.concatenate(positions)], self._workplace).split([*map(len, needed)])
 
         step = first_step
-        for block, pixels in enumerate(fetched(self.pixels, positions, self.device)):
-            for images in augmentation.apply(pixels, block).split([*map(len, grouped[block])]):
-                images = resized(images, settings.image_size)
-                yield self._mixed(images, labels[step - first_step], len(cuts[step].own), [4, seed, epoch, step])
+        for block, pixels in enumerate(fetched(self.pixels, positions, self._workplace)):
+            for augmented in augmentation.apply(pixels, block).split([*map(len, steps_by_block[block])]):
+                images, size = resized(augmented, settings.image_size), len(cuts[step].own)
+                images, wanted = self._mixed(images, labels[step - first_step], size, [4, seed, epoch, step])
+                yield images.to(self.device), wanted.to(self.device)
                 step += 1
 
     @property

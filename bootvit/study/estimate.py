@@ -56,7 +56,7 @@ def _shape(recipe: Recipe) -> tuple[Any, ...]:
     method = tuple(getattr(recipe.method, key, None) for key in ("name", "agent", "teacher", "guide", "guide_width"))
     optim = recipe.optim.name, recipe.optim.sam > 0
     data = recipe.task, reading(recipe.data), getattr(recipe.data, "policy", None)
-    return model, method, data, optim, recipe.train.batch_size, recipe.train.precision
+    return model, method, data, optim, recipe.train.batch_size, recipe.train.micro_batch, recipe.train.precision
 
 
 @dataclass
@@ -132,13 +132,15 @@ def _price(study: Study, missing: list[tuple[Run, float]], arms: dict[str, ArmPl
     if not missing:
         return "Nothing is left to train."
     paces, basis = _paces(study, [run.recipe for run, _ in missing])
+    loading = 0.0
     for run, share in missing:
         recipe, entry = run.recipe, arms[run.arm]
         stand_ins = [paces[shape]] if (shape := _shape(recipe)) in paces else list(paces.values())
         source = study.contents.source(recipe)
         entry.seconds += share * statistics.fmean(pace.run_seconds(recipe, source) for pace in stand_ins)
+        loading += share * statistics.fmean(pace.work_seconds(recipe, source)[1] for pace in stand_ins)
         entry.memory = max(entry.memory, *(pace.memory for pace in stand_ins))
-    return basis
+    return f"{basis} Loading data takes {loading / sum(arm.seconds for arm in arms.values()):.0%} of the time."
 
 
 def plan(

@@ -99,10 +99,9 @@ class Classification(Task, name=CLASSIFICATION):
 
     def add_to_tally(self, tally: Tensor, network: nn.Module, batch: tuple[Tensor, Tensor], size: int) -> None:
         images, labels = batch
-        predicted, (right, seen, taken) = network(images).logits.argmax(1), tally
-        right.index_add_(0, labels, (predicted == labels).long())
-        seen.index_add_(0, labels, torch.ones_like(labels))
-        taken.index_add_(0, predicted, torch.ones_like(labels))
+        classes = torch.arange(tally.shape[1], device=self.device)
+        is_of, is_taken_for = labels[:, None] == classes, network(images).logits.argmax(1, keepdim=True) == classes
+        tally += torch.stack([is_of & is_taken_for, is_of, is_taken_for]).sum(1)
 
     def score(self, tally: Tensor) -> dict[str, float]:
         right, seen, _ = tally.cpu().double()

@@ -51,6 +51,8 @@ def on_inputs_of(
     if size is not None:
         try:
             call(scale.new_zeros(1, 3, size, size))
+        except torch.OutOfMemoryError:
+            raise
         except (AssertionError, RuntimeError):
             raise InputError(f"{key}_size is {size}, but that network takes only {own.image_size} px.") from None
     return call

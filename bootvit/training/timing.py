@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from bootvit.data.base import Source
 from bootvit.data.splits import count_images
 from bootvit.recipe.schema import Recipe
-from bootvit.tasks.base import Shard
+from bootvit.tasks.base import Shard, Task
 from bootvit.training.cost import budget_steps
 from bootvit.training.learner import Learner
 from bootvit.training.process_group import ProcessGroup
@@ -25,20 +24,28 @@ _EVALUATION_SHARE = 1 / 3  # a forward pass, of a step's forward and backward
 class Pace:
     step_seconds: float  # whatever the batch
     image_seconds: float
+    load_seconds: float  # to read and augment an image
+    loads_alongside: bool  # the host reads while the device steps, so only the slower of them counts
     memory: int
     image_flops: float
     update_flops: float  # of the optimiser, whatever the batch
     spent: float  # FLOPs of the runs that it builds on
 
     def run_seconds(self, recipe: Recipe, source: Source) -> float:
+        computing, loading = self.work_seconds(recipe, source)
+        return max(computing, loading) if self.loads_alongside else computing + loading
+
+    def work_seconds(self, recipe: Recipe, source: Source) -> tuple[float, float]:
+        """Of the networks, and of loading their data."""
         sizes, train = count_images(source, recipe.data), recipe.train
         images, per_epoch = sizes["train"], math.ceil(sizes["train"] / train.batch_size)
         steps = budget_steps(train, per_epoch, self.image_flops * images / per_epoch + self.update_flops, self.spent)
         epochs = math.ceil(steps / per_epoch)
         times = {"val": train.validations, "test": train.tests}
         evaluated = sum(min(count, epochs) * sizes.get(split, 0) for split, count in times.items())
-        seen = steps * images / per_epoch + _EVALUATION_SHARE * evaluated
-        return steps * self.step_seconds + seen * self.image_seconds
+        trained = steps * images / per_epoch
+        computing = steps * self.step_seconds + (trained + _EVALUATION_SHARE * evaluated) * self.image_seconds
+        return computing, (trained + evaluated) * self.load_seconds
 
 
 def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
@@ -59,22 +66,30 @@ def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
     return sorted(seconds)[len(seconds) // 2], sum(kept.values())
 
 
-def _fetch(learner: Learner) -> tuple[Shard, float]:
-    """The first batch, and the seconds that it takes to read and augment an image."""
-    shards = learner.task.shards(0, 0)
-    first, start, images = next(shards), time.perf_counter(), 0  # the first also draws the whole epoch
-    for shard in islice(shards, 5):
+def _load(task: Task) -> tuple[Shard, float]:
+    """The first batch, and the seconds that it takes to read and augment an image.
+
+    Batches are made several at a time, so the clock stops just after a wait, or at the end of the epoch.
+    """
+    shards, begun = task.shards(0, 0), time.perf_counter()
+    first = next(shards)  # which also draws the whole epoch
+    start, images = time.perf_counter(), 0
+    for shard in shards:
         images += shard.size
         if time.perf_counter() - start > _PATIENCE_SECONDS:
             break
-    return first, (time.perf_counter() - start) / max(1, images)
+    else:
+        start, images = begun, images + first.size
+    if task.device.type != "cpu":
+        torch.accelerator.synchronize(task.device)
+    return first, (time.perf_counter() - start) / images
 
 
 def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
     alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1}))
     learner = Learner(alone, source, ProcessGroup(), model)
-    shard, fetch_seconds = _fetch(learner)
+    shard, load_seconds = _load(learner.task)
     most = min(shard.size, recipe.train.micro_batch)
     small = min(2, most)
     small_seconds, small_bytes = _step(learner, shard, small)
@@ -90,4 +105,5 @@ def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> P
     memory = PROCESS_BYTES + 4 * weights + source.held_bytes() + int(activations)
     step_seconds = max(0, seconds - large * image_seconds)
     flops = learner.image_flops, learner.update_flops, learner.spent
-    return Pace(step_seconds, image_seconds + fetch_seconds, memory, *flops)
+    alongside = learner.device.type != "cpu" and source.is_streamed()
+    return Pace(step_seconds, image_seconds, load_seconds, alongside, memory, *flops)
