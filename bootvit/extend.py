@@ -9,7 +9,7 @@ from bootvit.recipe.schema import Recipe
 from bootvit.registry import register
 from bootvit.tasks.base import Task, TaskSettings
 from bootvit.tasks.pretrained import Pretrained
-from bootvit.training.loading import load_run
+from bootvit.training.loading import load_for_inference, load_run
 
 __all__ = [
     "Blueprint",
@@ -29,6 +29,7 @@ __all__ = [
     "Shape",
     "Task",
     "TaskSettings",
+    "load_for_inference",
     "load_run",
     "register",
 ]

@@ -27,6 +27,7 @@ from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder, 
 from bootvit.results.tables import open_output
 from bootvit.run.fitting import Fitting
 from bootvit.tasks.base import TASKS, Task, check_data
+from bootvit.training.agreement import check_shared
 from bootvit.training.board import check_board
 from bootvit.training.hardware import choose_device, device_type, take_own_gpu
 from bootvit.training.identity import Contents
@@ -45,7 +46,7 @@ def train(
     model: nn.Module | None = None,
     progress: Callable[[Record], None] | None = None,
 ) -> Record:
-    """Trains one run into `out` and returns its record. An unfinished run resumes; a finished one is returned as is.
+    """Trains one run into `out` and returns its record. An unfinished run resumes; a finished one is never retrained.
 
     `recipe` is a YAML file or a mapping, and `overrides` a mapping or `key=value` strings.
     `data` is a Dataset, of (image, label) pairs for a classifier, or a mapping from train, val and test to one each.
@@ -80,11 +81,13 @@ def train(
             tables = stack.enter_context(open_output(folder))
             stack.enter_context(tables.kept_fresh())
             tables.follow(record.trial_id)
+        check_shared(group, folder)
         stored = group.from_leader(load_record(folder, record.trial_id))
+        fitting = Fitting(source, contents, group, progress)
         if stored and stored.finished:
-            record = stored
+            record = fitting.with_test(settings, model, stored, folder)
         else:
-            record = Fitting(source, contents, group, progress).run(settings, model, record, folder)
+            record = fitting.run(settings, model, record, folder)
         if record.status == "completed":
             own = run_folder(folder, record.trial_id)
             if group.leads and settings.train.report:

@@ -26,6 +26,7 @@ from bootvit.text import duration
 from bootvit.training.hardware import choose_device, own_random_state
 from bootvit.training.identity import Contents
 from bootvit.training.interruption import interruption
+from bootvit.training.late_test import lacks_test, score_test
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit
 from bootvit.training.process_group import ProcessGroup
@@ -68,6 +69,24 @@ class Fitting:
             record.save(out)
         return record
 
+    def with_test(self, recipe: Recipe, model: nn.Module | None, stored: Record, out: Folder) -> Record:
+        """A finished run's record, with the test score if the run skipped it and the recipe asks for it."""
+        if not lacks_test(stored, recipe, self.source):
+            return stored
+        stages = {}
+        if guide := recipe.own_guide():
+            guides, guide_id = guides_folder(out), self.contents.run_id(guide)
+            stages[GUIDE] = run_folder(guides, guide_id)
+            if guide_record := self.group.from_leader(load_record(guides, guide_id)):
+                self.with_test(guide, None, guide_record, guides)
+        if self.group.leads:
+            log.info(f"Scoring the stored weights of run {stored.trial_id} on the test split.")
+            with _isolated(recipe):
+                stored = score_test(stored, recipe, self.source, out, stages, model)
+            if recipe.is_guide:
+                Tables(out).refresh()
+        return self.group.from_leader(stored)
+
     def _seconds_left(self, recipe: Recipe, model: nn.Module | None, record: Record, out: Folder) -> float:
         stored = load_record(out, record.trial_id)
         if stored and stored.finished:
@@ -82,7 +101,7 @@ class Fitting:
     def _guide(self, recipe: Recipe, record: Record, guides: Folder) -> Record:
         stored = self.group.from_leader(load_record(guides, record.trial_id))
         if stored and stored.finished:
-            return stored
+            return self.with_test(recipe, None, stored, guides)
         with ExitStack() as stack:
             if self.group.leads:
                 tables = Tables(guides)

@@ -201,6 +201,18 @@ class Task:
 
     # Scores
 
+    def split_scores(
+        self, networks: Mapping[str, nn.Module], split: str, total: Callable[[Tensor], Tensor] = lambda tally: tally
+    ) -> dict[str, float]:
+        """By result column, for networks by their columns' prefix. `total` adds a tally up over the workers."""
+        distinct = dict.fromkeys(networks.values())
+        scores = {network: self.score(total(self.tally(network, self.positions[split]))) for network in distinct}
+        return {
+            f"{prefix}{split}_{metric}": score
+            for prefix, network in networks.items()
+            for metric, score in scores[network].items()
+        }
+
     def tally(self, network: nn.Module, positions: np.ndarray) -> Tensor:
         """Sums over this worker's part of those examples, which add up across workers."""
         # Under torchrun, the recipe need not say how many workers there are.

@@ -151,12 +151,10 @@ class Learner:
     def evaluate(self, split: str, final: bool) -> dict[str, float]:
         """Final scores are in fp32, so that `evaluate`, `predict` and an export agree with them."""
         self.method.eval()
-        networks, positions = self.method.networks(), self.task.positions[split]
         with self.average.applied(), self.autocast(not final):
-            distinct = dict.fromkeys(networks.values())
-            scores = {net: self.task.score(self.group.total(self.task.tally(net, positions))) for net in distinct}
+            scores = self.task.split_scores(self.method.networks(), split, self.group.total)
         self.method.train()
-        return {f"{prefix}{split}_{name}": v for prefix, net in networks.items() for name, v in scores[net].items()}
+        return scores
 
     def is_finite(self) -> bool:
         return bool(torch.stack([weight.isfinite().all() for weight in self.weights]).all())

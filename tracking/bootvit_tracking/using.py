@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from bootvit import InputError
-from bootvit.extend import load_run
+from bootvit.extend import load_for_inference
 from bootvit_tracking.data.clips import as_input
 from bootvit_tracking.video import frames_of, stated_length, write_overlay
 
@@ -81,15 +81,15 @@ def track(
     folder = None if out is None else Path(out).expanduser()
     if folder and ("://" in str(out) or folder.is_file() or (folder / OVERLAY).resolve() == path.resolve()):
         raise InputError(f"--out: {out} is no folder, or the overlay would replace the video. Name another folder.")
-    finished = load_run(run)
-    if (task := finished.recipe.task.name) != "tracking":
+    tracker = load_for_inference(run)
+    if (task := tracker.task) != "tracking":
         raise InputError(f"{run} is a run of the task {task}, and this needs a tracker.")
-    frames, size = _read(path, finished.recipe.data.image_size)
+    frames, size = _read(path, tracker.recipe.data.image_size)
     rows = _queries(asked, grid, size, len(frames))
 
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = tracker.device
     queries, when = torch.from_numpy(rows)[None].to(device), rows[:, 2].astype(int)
-    found = finished.network.to(device)(frames[None].to(device), queries[..., 2].long(), queries[..., :2], when.any())
+    found = tracker.network(frames[None].to(device), queries[..., 2].long(), queries[..., :2], when.any())
     shares, visible = found.positions[-1, 0].cpu().numpy(), (found.visibility[0] > 0).cpu().numpy()
     # Where a point was asked for, it is known.
     shares[when, np.arange(len(rows))], visible[when, np.arange(len(rows))] = rows[:, :2], True
