@@ -54,7 +54,7 @@ def as_runs(rows, folder, **metadata):
     return folder
 
 
-def searched(folder, arms=("joint",), settings=20, **metadata):
+def searched(folder, arms=("joint",), settings=32, **metadata):
     """The paper's factors at three fractions and two seeds, beside a ViT alone. One setting diverges."""
     random, rows = np.random.default_rng(1), []
     for arm, number in [*product(arms, range(settings)), ("scratch", 0)]:
@@ -62,8 +62,8 @@ def searched(folder, arms=("joint",), settings=20, **metadata):
             "method.alpha": random.random(),
             "method.beta": 10 ** random.uniform(-1, 2),
             "method.temperature": 20 ** random.random(),
-            "method.decay": ["linear", "none"][number % 2],
-            "method.adaptation": ["sequence", "pool2d"][number // 2 % 2],
+            "method.decay": random.choice(["linear", "none"]).item(),
+            "method.adaptation": random.choice(["sequence", "pool2d"]).item(),
         }
         gain = 8 - 5 * np.log10(setting["method.beta"] / 2) ** 2
         if arm == "scratch":
@@ -91,12 +91,12 @@ def shipped(path, folder):
     return as_runs(rows, folder, name=path.stem, space=declared, report=study.get("report", {}), follows_paper=True)
 
 
-def single_run(folder):
+def single_run(folder, classes=CLASSES):
     """One inspected run, with awkward names for its classes. It never finds the second."""
     random = np.random.default_rng(3)
     as_runs([{"arm": "default", "seed": 0, "data.source": "plants", "val_accuracy": 71.0}], folder, name="plants")
-    labels = np.arange(120) % len(CLASSES)
-    predicted = np.where((labels == 1) | (random.random(120) < 0.15), (labels + 1) % len(CLASSES), labels)
+    labels = np.arange(120) % len(classes)
+    predicted = np.where((labels == 1) | (random.random(120) < 0.15), (labels + 1) % len(classes), labels)
     mistakes, pixels = (
         np.flatnonzero(labels != predicted)[:12],
         random.integers(256, size=(30, 8, 8, 3), dtype=np.uint8),
@@ -105,19 +105,19 @@ def single_run(folder):
         trial_id=f"{0:016x}",
         created=0.0,
         split="val",
-        classes=CLASSES,
+        classes=classes,
         notes=[],
         labels=labels,
         predicted=predicted,
         probability=random.uniform(0.2, 1, 120),
         mistakes=mistakes,
-        mistake_names=[f"/home/someone/plants/{CLASSES[labels[at]]}/{at}.jpg" for at in mistakes],
+        mistake_names=[f"/home/someone/plants/{classes[labels[at]]}/{at}.jpg" for at in mistakes],
         mistake_pixels=pixels[:12],
         sample_pixels=pixels[:3],
         sample_positions=np.array([0, 4, 5]),
         attention=random.random((3, 6, 4, 4)),
         distances=random.uniform(1, 2, (6, 3)),
         training_pixels=pixels,
-        training_labels=np.arange(30) % len(CLASSES),
+        training_labels=np.arange(30) % len(classes),
     ).save(run_folder(Folder.at(folder), f"{0:016x}"))
     return folder

@@ -58,11 +58,3 @@ def test_each_shipped_study_runs_shrunk(tmp_path, name):
     written = json.loads((tmp_path / "report/summary.json").read_text())["files"]
     assert {f"figures/{figure}.pdf" for figure in layout.get("curves", {})} <= set(written)
     compile_tables(tmp_path, tmp_path.glob("report/tables/*.tex"))
-
-
-def test_latex_compiles_whatever_the_names(tmp_path):
-    from bootvit_analysis import report
-
-    names = [r"50% of a_b & #1 \undefined{", "[x] ~^$ <α> é", "*"]
-    report(pd.DataFrame({"arm": names, "val_accuracy": [1, 2, 3]}), tmp_path)
-    compile_tables(tmp_path, tmp_path.glob("tables/*.tex"))
