@@ -94,7 +94,12 @@ def shipped(path, folder):
 def single_run(folder, classes=CLASSES):
     """One inspected run, with awkward names for its classes. It never finds the second."""
     random = np.random.default_rng(3)
-    as_runs([{"arm": "default", "seed": 0, "data.source": "plants", "val_accuracy": 71.0}], folder, name="plants")
+    as_runs(
+        [{"arm": "default", "seed": 0, "data.source": "plants", "val_accuracy": 71.0}],
+        folder,
+        name="plants",
+        design=None,
+    )
     labels = np.arange(120) % len(classes)
     predicted = np.where((labels == 1) | (random.random(120) < 0.15), (labels + 1) % len(classes), labels)
     mistakes, pixels = (

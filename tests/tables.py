@@ -17,6 +17,7 @@ def runs_of(score, **levels):
 
 def save_as_study(table, folder, **metadata):
     folder.mkdir()
-    stored = pa.Table.from_pandas(table).replace_schema_metadata({"bootvit": json.dumps({"design": "grid"} | metadata)})
+    metadata = {key: value for key, value in ({"design": "grid"} | metadata).items() if value is not None}
+    stored = pa.Table.from_pandas(table).replace_schema_metadata({"bootvit": json.dumps(metadata)})
     pq.write_table(stored, folder / "trials.parquet")
     return folder

@@ -1,7 +1,6 @@
 """Tables, set by pdflatex on a page 5.5 inches wide."""
 
 import re
-import subprocess
 
 import pandas as pd
 
@@ -9,7 +8,7 @@ import made_up
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit_analysis import analyse, load
 from bootvit_analysis.comparison import arms_layout, compare
-from helpers import require
+from helpers import overfull_tables, require
 from tables import runs_of
 
 AWKWARD = [r"50% of a_b & #1 \undefined{", "[x] ~^$ <α> é", "*", "W" * 150, "a name of very many words " * 8]
@@ -39,10 +38,4 @@ def test_every_default_and_shipped_table_fits_the_page(tmp_path):
     for name, text in tables.items():
         assert not re.search(r"/home/|someone|runs needed|expect less|(?<![\w{-])-\d", text), name
 
-    opening = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}\begin{document}"
-    pages = [f"\\typeout{{TABLE {name}}}\n{text}\n\\par\\bigskip" for name, text in tables.items()]
-    (tmp_path / "all.tex").write_text("\n".join([opening, *pages, r"\end{document}"]), "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-3000:]
-    assert [part for part in done.stdout.split("TABLE ") if r"Overfull \hbox" in part] == []
+    assert overfull_tables(tables, tmp_path) == []

@@ -1,6 +1,5 @@
 import json
 import re
-import subprocess
 
 import pandas as pd
 import pytest
@@ -10,7 +9,7 @@ from bootvit.data.layouts.named import NAMES
 from bootvit.recipe.layers import flatten
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.study import load_study
-from helpers import ROOT, require
+from helpers import ROOT, overfull_tables
 
 SHRUNK = {
     "data": {"source": "digits", "image_size": 8},
@@ -29,18 +28,6 @@ SHRUNK_FURTHER = {
 }
 
 
-def compile_tables(folder, tables):
-    require("pdflatex")
-    inputs = "\n\n".join(rf"\input{{{path}}}" for path in tables)
-    (folder / "all.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-no-shell-escape", "all.tex"], cwd=folder, capture_output=True
-    )
-    assert done.returncode == 0, done.stdout.decode(errors="replace")
-
-
 @pytest.mark.parametrize("name", [name for name, path in shipped_studies().items() if path.parent == ROOT / "studies"])
 def test_each_shipped_study_runs_shrunk(tmp_path, name):
     # No key shrinks a RegNet, and the teachers would take minutes: each gives way to one of a twentieth its FLOPs.
@@ -57,4 +44,5 @@ def test_each_shipped_study_runs_shrunk(tmp_path, name):
         assert cells["difference"].isna().all()
     written = json.loads((tmp_path / "report/summary.json").read_text())["files"]
     assert {f"figures/{figure}.pdf" for figure in layout.get("curves", {})} <= set(written)
-    compile_tables(tmp_path, tmp_path.glob("report/tables/*.tex"))
+    tables = {path.stem: path.read_text("utf-8") for path in tmp_path.glob("report/tables/*.tex")}
+    assert overfull_tables(tables, tmp_path) == []
