@@ -20,3 +20,5 @@ space:
 arms:
   joint: {method.name: joint}
   scratch: {method.name: scratch}
+report:
+  labels: {scratch: ViT alone}

@@ -32,6 +32,7 @@ report:
     table1:
       title: "Table 1: CIFAR-10 and CIFAR-100"
       metric: test_accuracy
+      costs: [parameters, flops]
       columns: data.source
       rows:
         - {notes: {group: CNN}, label: EfficientNet-B2, arm: efficientnet, published: {cifar10: 94.14, cifar100: 75.55}}

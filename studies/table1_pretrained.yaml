@@ -25,6 +25,7 @@ report:
     table1_pretrained:
       title: "Table 1: pre-trained on ImageNet-1k"
       metric: test_accuracy
+      costs: [parameters, flops]
       rows:
         - {label: ViT-S, arm: pretrained_s, published: {cifar10: 95.70, cifar100: 80.91}}
         - {label: ViT-B, arm: pretrained_b, published: {cifar10: 97.17, cifar100: 84.95}}

@@ -20,10 +20,12 @@ arms:
   resnet50: {model.name: resnet50, optim: {name: sgd, lr: 0.05, weight_decay: 5e-4}}
 report:
   baseline: vit
+  labels: {vit: ViT-B}
   tables:
     table3:
       title: "Table 3: ImageNet-1k by share of the training images"
       metric: test_accuracy
+      costs: [parameters]
       columns: data.fraction
       rows:
         - {label: ResNet-50, arm: resnet50, published: {0.05: 35.43, 0.1: 50.86, 0.5: 70.05}}

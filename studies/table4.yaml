@@ -22,6 +22,7 @@ report:
     table4:
       title: "Table 4: ablation of ViT-S trained jointly"
       metric: test_accuracy
+      costs: [train_flops]
       columns: data.source
       rows:
         - {label: baseline, arm: baseline, published: {cifar100: 61.25}}

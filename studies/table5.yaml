@@ -20,6 +20,7 @@ report:
     table5:
       title: "Table 5: the agent's architecture (published figures are for CIFAR-100)"
       metric: test_accuracy
+      costs: []
       columns:
         - {label: Agent-S alone, arm: agent}
         - {label: ViT-S joint, arm: joint}

@@ -29,6 +29,7 @@ report:
     table1:
       title: "Table 1: ViT-X"
       metric: test_accuracy
+      costs: [parameters]
       rows:
         - {label: ViT-Tiny, arm: vit_ti, baseline: vit_ti,
            published: {cifar10: 93.9, cifar100: 73.68, tiny_imagenet: 59}}

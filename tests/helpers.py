@@ -221,12 +221,12 @@ def awkward_photos(folder):
 
 
 def overfull_tables(tables, folder):
-    """Sets LaTeX tables, given by name, on a page 5.5 inches wide. Returns the log of each that does not fit."""
+    """Sets LaTeX tables, given by name, on a page of 5.5 by 9 inches. Returns the log of each that does not fit."""
     require("pdflatex")
-    opening = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}\begin{document}"
-    pages = [f"\\typeout{{TABLE {name}}}\n{text}\n\\par\\bigskip" for name, text in tables.items()]
+    opening = r"\documentclass{article}\usepackage{booktabs}\textwidth=5.5in \textheight=9in \begin{document}"
+    pages = [f"\\typeout{{TABLE {name}}}\n{text}\n\\clearpage" for name, text in tables.items()]
     (folder / "all.tex").write_text("\n".join([opening, *pages, r"\end{document}"]), "utf-8")
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "all.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-3000:]
-    return [part for part in done.stdout.split("TABLE ") if r"Overfull \hbox" in part]
+    return [part for part in done.stdout.split("TABLE ") if "Overfull" in part]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from bootvit_analysis.formats import Best
 from bootvit_analysis.intervals import Estimate
 from bootvit_analysis.results import Results
-from bootvit_analysis.rounding import MISSING, bounds, decimals, number
+from bootvit_analysis.rounding import MISSING, bounds, decimals, deviation, number
 from bootvit_analysis.sources.metrics import Direction
 
 
@@ -65,7 +65,7 @@ class Cells:
     def _text(self, estimate: Estimate, places: int, sign: str, uncertainty: str) -> str:
         parts = {"mean": number(estimate.mean, places, sign)}
         if estimate.n > 1 and uncertainty != "interval":
-            parts["sd"] = f"± {number(estimate.sd, places)}"
+            parts["sd"] = f"± {deviation(estimate.sd, places)}"
         if estimate.n > 1 and uncertainty != "sd":
             parts["interval"] = bounds(estimate.mean - estimate.half, estimate.mean + estimate.half, places)
         if estimate.n != self.usual_n:

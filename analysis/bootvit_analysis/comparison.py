@@ -151,10 +151,11 @@ def compare(results: Results, layout: TableLayout) -> Table:
     baselines = data["baseline"].dropna().unique()
     gain = f"gain over {labels(baselines[0])}" if len(baselines) == 1 else "gain"
     # Like stands beside like: the scores under every condition, then the published ones, then the gains.
-    for kind, group in {"score": measured, "published": "published", "difference": "difference", "gain": gain}.items():
+    groups = {"score": measured if len(named) == 1 else "", "published": "published", "difference": "difference"}
+    for kind, group in (groups | {"gain": gain}).items():
         for part, texts in zip(parts, written, strict=True):
             heading = _heading(results, layout, part)
-            alone = len(parts) == 1 and (kind != "score" or heading == measured)
+            alone = len(parts) == 1 and (kind != "score" or heading == group)
             shown.append((("", group) if alone else (group, heading), texts[kind]))
     firsts = [next((cell for cell, _, _ in row if cell["runs"]), {}) for row in found]
     for cost in layout.costs:
@@ -164,7 +165,9 @@ def compare(results: Results, layout: TableLayout) -> Table:
     text = pd.DataFrame(dict(enumerate(cells for _, cells in shown)), dtype=object)
     text.columns = pd.MultiIndex.from_tuples([heading for heading, _ in shown])
     caption = _caption(results, data, measured, layout.costs)
-    return Table(layout.title, caption, without_blank_columns(text), data, len(notes) + 1, writer.key())
+    return Table(
+        layout.title, caption, without_blank_columns(text), data, len(notes) + 1, writer.key(), unprinted=["difference"]
+    )
 
 
 def _heading(results: Results, layout: TableLayout, part: Slice) -> str:

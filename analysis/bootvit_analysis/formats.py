@@ -37,7 +37,7 @@ class Table:
     data: pd.DataFrame  # the numbers behind it
     labels: int = 1  # leading columns that say what a row is
     key: str = ""  # how to read a cell; it is printed under the table
-    advice: str = ""  # left out of the LaTeX, as are the columns with the next headings
+    advice: str = ""  # left out of the LaTeX, as are the columns with the next headings or groups
     unprinted: Collection[str] = ()
     formulas: Mapping[str, str] = field(default_factory=dict)
 
@@ -58,7 +58,7 @@ class Table:
         """A tabular that needs only booktabs, to be put inside a table. A comment above it offers a caption."""
         columns = self.columns()
         names, values = (
-            [column for column in part if column.heading not in self.unprinted]
+            [column for column in part if not {column.group, column.heading} & set(self.unprinted)]
             for part in (columns[: self.labels], columns[self.labels :])
         )
         caption = f"% \\caption{{{escaped(self.title)}. {escaped(self.caption)}}}\n"

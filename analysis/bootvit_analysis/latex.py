@@ -36,6 +36,7 @@ _ESCAPES = {
     "≈": r"$\approx$",
     "–": "--",
     "−": "$-$",
+    "\N{NO-BREAK SPACE}": "~",
 }
 
 
@@ -61,10 +62,13 @@ class Column:
         return max(widths, default=0)
 
     def heading_lines(self) -> list[str]:
-        if not self.wrap_heading:
+        if not self.wrap_heading or _ems(self.heading) <= self.body_ems():
             return [self.heading]
-        longest_word = max(map(_ems, self.heading.split()), default=0)
-        return _wrapped(self.heading, min(self.most_ems, max(self.body_ems(), longest_word, _ems(self.heading) / 1.6)))
+        halves = [
+            [self.heading[: gap.start()], self.heading[gap.end() :]] for gap in re.finditer(" (?!%)", self.heading)
+        ]
+        lines = min(halves, key=lambda pair: max(map(_ems, pair)), default=[self.heading])
+        return lines if max(map(_ems, lines)) <= self.most_ems else _wrapped(self.heading, self.most_ems)
 
     def ems(self) -> float:
         return max(self.body_ems(), *map(_ems, self.heading_lines()))
@@ -80,8 +84,8 @@ def escaped(text: str) -> str:
 
 def typeset(names: list[Column], values: list[Column], key: str, formulas: Mapping[str, str]) -> str:
     """`names` say what a row is. Where the `values` do not fit beside them, they go on in a block below."""
-    size, blocks = _fitted(names, values)
-    parts = [_tabular(block, len(names), EM[size], formulas) for block in blocks]
+    size, blocks = _fitted(*([_with_whole_labels(column, formulas) for column in part] for part in (names, values)))
+    parts = [_tabular(block, len(names), EM[size], formulas, len(blocks) > 1) for block in blocks]
     if key:
         room = max(180, *(_points(block, EM[size]) for block in blocks)) / EM[size]
         parts.append(" \\\\\n".join(map(escaped, _wrapped(key, room))))
@@ -89,6 +93,17 @@ def typeset(names: list[Column], values: list[Column], key: str, formulas: Mappi
     if len(parts) > 1:
         body = "\n".join([r"\begin{tabular}{@{}l@{}}", " \\\\ \\addlinespace\n".join(parts), r"\end{tabular}"])
     return f"\\noindent{{\\{size}\\setlength{{\\tabcolsep}}{{{GAP / 2:g}pt}}%\n{body}}}%\n"
+
+
+def _with_whole_labels(column: Column, formulas: Mapping[str, str]) -> Column:
+    """A label that has a formula must not be wrapped."""
+
+    def glued(text: str) -> str:
+        for label in formulas:
+            text = text.replace(label, label.replace(" ", "\N{NO-BREAK SPACE}"))
+        return text
+
+    return replace(column, group=glued(column.group), heading=glued(column.heading), cells=[*map(glued, column.cells)])
 
 
 def _fitted(names: list[Column], values: list[Column]) -> tuple[str, list[list[Column]]]:
@@ -100,16 +115,21 @@ def _fitted(names: list[Column], values: list[Column]) -> tuple[str, list[list[C
         if _points([*names, *values], em) <= PAGE:
             return size, [[*names, *values]]
     size, em = "footnotesize", EM["footnotesize"]
-    most = LABEL_SHARE * PAGE / em
-    while most > 2 and _points(names := [replace(n, most_ems=most) for n in names], em) > LABEL_SHARE * PAGE:
+    allowed = max(LABEL_SHARE * PAGE, PAGE - _points(values, em) - GAP)
+    most = allowed / em
+    while most > 2 and _points(names := [replace(column, most_ems=most) for column in names], em) > allowed:
         most -= 0.5
-    room = (PAGE - _points(names, em) - GAP) / em / BOLD
-    values = [replace(column, most_ems=min(room, 14 if not column.is_number else room)) for column in values]
-    blocks = [names]
+    room = (PAGE - _points(names, em) - GAP) / em
+    if _points([*names, *values], em) > PAGE:
+        values = [replace(column, most_ems=room / BOLD if column.is_number else min(room, 14)) for column in values]
+    blocks = [list(names)]
     for piece in _pieces(names, values, em):
-        if len(blocks[-1]) > len(names) and _points([*blocks[-1], *piece], em) > PAGE:
-            blocks.append(names)
-        blocks[-1] = [*blocks[-1], *piece]
+        # A single column only ever goes on where the last one stopped. A whole group takes the first place with room.
+        places = blocks if len(piece) > 1 else blocks[-1:]
+        block = next((block for block in places if _points([*block, *piece], em) <= PAGE), None)
+        if block is None and len(blocks[-1]) > len(names):
+            blocks.append(list(names))
+        (blocks[-1] if block is None else block).extend(piece)
     return size, blocks
 
 
@@ -136,14 +156,15 @@ def _points(columns: Sequence[Column], em: float) -> float:
     return sum(width + GAP for _, _, width in _groups(columns, em)) - GAP
 
 
-def _tabular(columns: list[Column], names: int, em: float, formulas: Mapping[str, str]) -> str:
+def _tabular(columns: list[Column], names: int, em: float, formulas: Mapping[str, str], justified: bool) -> str:
     def stacked(lines: list[str], side: str, anchor: str, bold: bool = False, is_name: bool = True) -> str:
         texts = [with_formulas(line, formulas if is_name else {}, escaped) for line in lines]
         text = r" \\ ".join(rf"\textbf{{{text}}}" if bold else text for text in texts)
         return text if len(lines) == 1 else rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
 
     sides = ["r" if column.is_number else "l" for column in columns]
-    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}}}", r"\toprule"]
+    opening = r"{tabular*}{\linewidth}{@{\extracolsep{\fill}}" if justified else "{tabular}{@{}"
+    lines = [rf"\begin{opening}{''.join(sides)}@{{}}}}", r"\toprule"]
     if any(column.group for column in columns):
         spans, rules, first = [], [], 1
         for heading, count, _ in _groups(columns, em):
@@ -166,7 +187,7 @@ def _tabular(columns: list[Column], names: int, em: float, formulas: Mapping[str
             for column, side in zip(columns, sides, strict=True)
         )
         lines.append(" & ".join(cells) + r" \\")
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular*}" if justified else r"\end{tabular}"])
 
 
 def _wrapped(text: str, room: float) -> list[str]:

@@ -19,13 +19,15 @@ def wrapped(text: str, room: float, font: str) -> list[str]:
     if ems(text, font) <= room:
         return [text]
     lines = [""]
-    for word in re.split(r"\s+(?![\s%])", text.strip()):  # a number keeps its percent sign
-        if lines[-1] and ems(f"{lines[-1]} {word}", font) > room:
-            lines.append("")
-        for char in f" {word}" if lines[-1] else word:
-            if lines[-1] and ems(lines[-1] + char, font) > room:
-                lines.append("")
-            lines[-1] += char
+    for word in re.split(r" +(?![ %])", text.strip()):  # a number keeps its percent sign
+        parts = [word] if ems(word, font) <= room else re.split(r"(?<=[_/…-])(?=[^_])", word)
+        pieces = [piece for part in parts for piece in ([part] if ems(part, font) <= room else part)]
+        for index, piece in enumerate(pieces):
+            longer = f"{lines[-1]} {piece}" if lines[-1] and index == 0 else lines[-1] + piece
+            if lines[-1] and ems(longer, font) > room:
+                lines.append(piece)
+            else:
+                lines[-1] = longer
     return lines
 
 

@@ -10,13 +10,20 @@ MISSING = "–"
 
 
 def decimals(estimates: Iterable[Estimate], most: int) -> int:
-    """The last decimal is about as large as the usual standard error, and no sd is rounded to 0."""
-    noisy = [estimate for estimate in estimates if estimate.sd > 0]
-    if not noisy:
-        return max(0, most - 1)
-    error = statistics.median(estimate.sd / math.sqrt(estimate.n) for estimate in noisy)
-    step = min(error / 1.5, 2 * min(estimate.sd for estimate in noisy))
-    return min(most, max(0, -math.floor(math.log10(step))))
+    """The last decimal is about as large as the usual standard error. With none known, it is one fewer than `most`."""
+    errors = [estimate.sd / math.sqrt(estimate.n) for estimate in estimates if estimate.sd > 0]
+    usual = max(0, most - 1)
+    if not errors:
+        return usual
+    error = statistics.median(errors)
+    # So that most columns look alike, the usual decimals go only where the error is far beyond them.
+    supported = max(-math.floor(math.log10(error)), min(usual, -math.floor(math.log10(error / 3))))
+    return min(most, max(0, supported))
+
+
+def deviation(sd: float, decimals: int) -> str:
+    """One that is not 0 does not read as 0, unless it is smaller by far."""
+    return number(sd, decimals + 1 if round(sd, decimals) == 0 and round(sd, decimals + 1) > 0 else decimals)
 
 
 def number(value: float, decimals: int, sign: str = "") -> str:

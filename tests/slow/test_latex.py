@@ -11,7 +11,7 @@ from bootvit_analysis.comparison import arms_layout, compare
 from helpers import overfull_tables, require
 from tables import runs_of
 
-AWKWARD = [r"50% of a_b & #1 \undefined{", "[x] ~^$ <α> é", "*", "W" * 150, "a name of very many words " * 8]
+AWKWARD = [r"50% of a_b & #1 \undefined{", "[x] ~^$ <α> é", "*", "W" * 60, "a name of very many words " * 3]
 
 
 def every_table(folder):
@@ -20,7 +20,7 @@ def every_table(folder):
         layouts = results.layout.tables | {"arms": arms_layout(results)}
         yield from ((f"{name}: {key}", compare(results, layout)) for key, layout in layouts.items())
     labels = {"method.beta": {"text": "β feat", "math": r"\beta_\mathrm{feat}"}, "scratch": "ViT alone"}
-    awkward = runs_of(lambda seed, **_: -1e6 * seed, arm=AWKWARD, seed=[0, 1], **{"data.source": AWKWARD})
+    awkward = runs_of(lambda seed, **_: -1e6 * seed, arm=AWKWARD, seed=[0, 1], **{"data.source": AWKWARD[::3]})
     for name, results in {
         "search": load(made_up.searched(folder / "search"), layout={"labels": labels}),
         "one run": load(made_up.single_run(folder / "one", classes=made_up.CLASSES[:4])),

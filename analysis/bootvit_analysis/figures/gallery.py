@@ -30,7 +30,7 @@ def gallery(groups: Sequence[Group], side: float) -> Sheet:
         across = math.ceil(most / math.ceil(most / slots))  # a group that wraps does so evenly
         in_row = max(1, slots // across)
         room = width / in_row
-        step = min(1.4 * side, (room - 2 * GAP * (across > 1)) / across)
+        step = min(1.4 * side, (room - (2 * GAP if across > 1 else GAP)) / across)
         top = GAP
         for first in range(0, len(groups), in_row):
             row = groups[first : first + in_row]

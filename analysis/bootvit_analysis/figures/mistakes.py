@@ -55,4 +55,4 @@ def mistakes_figure(run: Inspection) -> Sheet | None:
         )
         for at, pixels in zip(run.mistakes, run.mistake_pixels, strict=True)
     ]
-    return gallery(groups, 0.9 if max(map(len, names)) > 4 else 0.7)
+    return gallery(groups, 1.1 if max(map(len, names)) > 10 else 0.85)
