@@ -168,7 +168,7 @@ def decode(space, unit):
     return pd.DataFrame(columns)
 
 
-def _measure(landscape, settings, random):
+def measure(landscape, settings, random):
     return np.asarray(landscape.mean(settings) + landscape.noise(settings) * random.standard_normal(len(settings)))
 
 
@@ -185,7 +185,7 @@ def _tpe(landscape, random, trials=80):
                 setting[key] = entry["choices"][trial.suggest_int(key, 0, len(entry["choices"]) - 1)]
             else:
                 setting[key] = trial.suggest_categorical(key, entry["choices"])
-        score = float(_measure(landscape, pd.DataFrame([setting]), random)[0])
+        score = float(measure(landscape, pd.DataFrame([setting]), random)[0])
         search.tell(trial, score)
         runs.append(setting | {"seed": 0, "score": score})
     return pd.DataFrame(runs)
@@ -203,10 +203,10 @@ def _runs(landscape, design, random):
         swept = [landscape.centre | {key: value} for key in space for value in levels[key]]
         settings = pd.DataFrame([landscape.centre, *swept]).drop_duplicates()
         runs = pd.concat([settings.assign(seed=seed) for seed in range(3)], ignore_index=True)
-    return runs.assign(score=_measure(landscape, runs, random))
+    return runs.assign(score=measure(landscape, runs, random))
 
 
-def _truth(landscape, first, second):
+def truth(landscape, first, second):
     """Jansen's estimator, from two independent samples of the space."""
     scores = np.asarray(landscape.mean(first), float)
     halves = {key: np.mean((scores - landscape.mean(first.assign(**{key: second[key]}))) ** 2) / 2 for key in first}
@@ -229,4 +229,4 @@ def study(kind, design, seed):
         space = {key: entry if entry["choices"] else landscape.space[key] for key, entry in tried.items()}
     else:
         space = results.space = landscape.space
-    return results, _truth(landscape, *(decode(space, half) for half in halves))
+    return results, truth(landscape, *(decode(space, half) for half in halves))

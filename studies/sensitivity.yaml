@@ -1,13 +1,13 @@
 # Question: which of the six factors matter at the paper's size, on CIFAR-100?
 # Run:      bootvit study sensitivity --address auto --out s3://BUCKET/sensitivity
-# Cost:     64 settings x 3 seeds of up to 240 epochs, and the ViT alone; see `bootvit plan sensitivity`
+# Cost:     32 settings x 3 fractions x 2 seeds of up to 240 epochs, and the ViT alone; see `bootvit plan sensitivity`
 # Expect:   not yet run
 recipe:
   data: {source: cifar100}
   train: {preset: paper}
 design: sobol
-trials: 64
-seeds: 3
+trials: 96
+seeds: 2
 space:
   method.alpha: {low: 0, high: 1}
   method.beta: {low: 0.1, high: 100, log: true}

@@ -134,7 +134,7 @@ def print_plan(plan: "Plan") -> None:
         is_priced = plan.seconds is not None and arm.runs
         costs = (duration(arm.seconds), f"{arm.memory / 2**30:.1f} GiB") if is_priced else ("", "")
         table.add_row(name, *(str(getattr(arm, kind)) for kind in held), str(arm.runs), *costs)
-    count = f"at most {plan.runs}" if plan.design == "tpe" else str(plan.runs)
+    count = f"at most {plan.runs}" if plan.at_most else str(plan.runs)
     console.print(f"{plan.name}: {count} runs{' left to train' if held else ''}, design {plan.design}.", table)
     if plan.note:
         console.print(plan.note, soft_wrap=True)

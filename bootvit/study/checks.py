@@ -15,6 +15,15 @@ def _held_out(recipe: Recipe) -> tuple[float, bool]:
     return recipe.data.val_fraction, recipe.data.val_as_test
 
 
+def _why_scores_are_read(study: Study) -> str | None:
+    settings = study.settings
+    if settings.is_guided:
+        return f"design is {settings.design}"
+    if settings.confirmed:
+        return f"confirm is {settings.confirmed}"
+    return "early_stopping is on" if settings.early_stopping else None
+
+
 def check_study(study: Study) -> list[Run]:
     """Returns the planned runs, repeats included."""
     runs = list(planned_runs(study))
@@ -26,16 +35,14 @@ def check_runs(study: Study, runs: list[Run]) -> None:
     contents = study.contents
     checked_layout(study)
     notes: dict[str, None] = {}
-    ranks = (
-        "design is tpe" if study.settings.design == "tpe" else study.settings.early_stopping and "early_stopping is on"
-    )
+    ranks = _why_scores_are_read(study)
     for recipe in {
         (r.recipe.data, r.recipe.train.batch_size, r.recipe.train.workers, r.recipe.train.accumulate): r.recipe
         for r in runs
     }.values():
         if ranks and not recipe.data.val_fraction:
             raise InputError(
-                f"{study.origin}{ranks}, which ranks runs, but data.val_fraction is 0. "
+                f"{study.origin}{ranks}, which goes by validation scores, but data.val_fraction is 0. "
                 "Set it to 0.1 or so: the test split is never used to choose."
             )
         check_data(recipe, source := contents.source(recipe))

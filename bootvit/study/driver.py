@@ -17,7 +17,7 @@ from bootvit.results.tables import open_output
 from bootvit.study.checks import check_study
 from bootvit.study.cluster import plugin_transfer
 from bootvit.study.cluster.running import train_runs
-from bootvit.study.designs.tpe import most_runs
+from bootvit.study.designs.schedule import planned_count
 from bootvit.study.journal import write_journal
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import Queue
@@ -56,10 +56,9 @@ def run_study(
     others = OtherOutputs(contents, reuse)
     with open_output(folder) as tables:
         ledger = Ledger(spec, tables, others)
-        queue, tpe = Queue(ledger), spec.settings.design == "tpe"
-        ids = [] if tpe else [contents.run_id(run.recipe) for run in runs]
-        wanted = [queue.is_wanted(run, trial_id) for run, trial_id in zip(runs, ids, strict=False)]
-        ledger.planned = max(len({*ids, *ledger.counted()}), sum(most_runs(spec, arm) for arm in spec.arms if tpe))
+        queue = Queue(ledger)
+        has_work = queue.review()
+        ledger.planned = planned_count(ledger) if has_work else len(ledger.counted())
 
         def status(active: bool = True) -> Status:
             metadata = tables.metadata() | {"planned": ledger.planned, "set_aside": ledger.set_aside}
@@ -74,7 +73,7 @@ def run_study(
             if progress:
                 progress(status())
                 stack.enter_context(every(lambda: 1.0, lambda: progress(status())))
-            if (tpe or any(wanted)) and train_runs(queue, runs, plugins, address, deadline):
+            if has_work and train_runs(queue, runs, plugins, address, deadline):
                 ledger.planned = len(ledger.counted())
             ledger.save()
 

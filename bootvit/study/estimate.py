@@ -17,7 +17,7 @@ from bootvit.results.folder import Folder
 from bootvit.results.record import Record, guides_folder, stored_records
 from bootvit.study.checks import check_runs
 from bootvit.study.designs.fixed import Run, planned_runs
-from bootvit.study.designs.tpe import most_runs
+from bootvit.study.designs.schedule import most_runs
 from bootvit.study.reuse import OtherOutputs, Reuse
 from bootvit.study.rounds import Rounds, sort_runs
 from bootvit.study.spec.influence import moved_keys
@@ -48,6 +48,7 @@ class Plan:
     basis: str
     moved_keys: dict[str, dict[str, list[str]]]  # by arm and factor, the other keys whose defaults follow it
     note: str | None = None  # on the stored runs that count, and those that are set aside
+    at_most: bool = False  # results choose some of the runs, so the count and the costs are upper bounds
 
 
 def _shape(recipe: Recipe) -> tuple[Any, ...]:
@@ -78,13 +79,15 @@ class _Holdings:
         guides = {record.trial_id: record for record in stored_records(guides_folder(folder))}
         return cls(study.contents, others, sort_runs(study, folder, records), records | guides)
 
+    def finished(self, arm: str) -> list[Record]:
+        own = [self.records[trial_id] for trial_id, points in self.rounds.counted.items() if arm in points]
+        return [record for record in own if record.finished]
+
     def proposed(self, arm: str) -> int:
         """The finished runs of this round's search."""
         proposals = self.rounds.proposals().get(arm, [])
-        own = [self.records[trial_id] for trial_id, points in self.rounds.counted.items() if arm in points]
-        return sum(
-            record.finished and (record.point is None or record.point in proposals) for record in own if proposals
-        )
+        searched = [record for record in self.finished(arm) if record.stage == "search" and proposals]
+        return sum(record.point is None or record.point in proposals for record in searched)
 
 
 def _missing(runs: list[Run], holdings: _Holdings, arms: dict[str, ArmPlan]) -> list[tuple[Run, float]]:
@@ -143,6 +146,24 @@ def _price(study: Study, missing: list[tuple[Run, float]], arms: dict[str, ArmPl
     return f"{basis} Loading data takes {loading / sum(arm.seconds for arm in arms.values()):.0%} of the time."
 
 
+def _bound(study: Study, runs: list[Run], holdings: _Holdings, arms: dict[str, ArmPlan]) -> None:
+    """Turns the planned runs' count and cost into the most that is left. Guides stay as the planned runs need them."""
+    held: dict[str, ArmPlan] = {}
+    _missing(runs, holdings, held)
+    for arm in arms.keys() & study.declared_arms.keys():
+        entry, own = arms[arm], held.get(arm, ArmPlan())
+        most = most_runs(study, arm, entry.runs)
+        if study.settings.design == "tpe":
+            entry.stored = holdings.proposed(arm)
+        else:
+            entry.stored, entry.reused = own.stored, own.reused
+        # More settings may bring new winners, so stored reruns count only once the search is over.
+        if entry.stored + entry.reused >= entry.runs:
+            entry.stored += sum(record.stage == "confirm" for record in holdings.finished(arm))
+        left = max(0, most - entry.stored - entry.reused)
+        entry.runs, entry.seconds = left, entry.seconds * left / max(1, entry.runs)
+
+
 def plan(
     study: str | Path | Mapping[str, Any],
     overrides: Overrides = (),
@@ -156,21 +177,18 @@ def plan(
     """
     spec = load_study(study, overrides)
     holdings = _Holdings.of(spec, out, reuse)
-    runs, arms = list(planned_runs(spec)), {arm: ArmPlan() for arm in spec.arms}
-    tpe = spec.settings.design == "tpe"
-    # Under tpe the planned runs only stand in for those that it will propose.
-    missing = _missing(runs, _Holdings.of(spec, None, ()) if tpe else holdings, arms)
+    runs, arms = list(planned_runs(spec, holdings.rounds.earlier())), {arm: ArmPlan() for arm in spec.arms}
+    # Where results choose some runs, the planned ones give the price of a run.
+    at_most = spec.settings.is_open_ended
+    missing = _missing(runs, _Holdings.of(spec, None, ()) if at_most else holdings, arms)
     try:
         check_runs(spec, runs)
         basis, is_timed = _price(spec, missing, arms), True
     except DownloadError as error:
         basis, is_timed = f"No estimate of the cost: {error}", False
-    if tpe:
-        for arm in arms.keys() & spec.declared_arms.keys():  # guides stay as the stand-in settings need them
-            entry = arms[arm]
-            entry.stored = holdings.proposed(arm)
-            most = max(0, most_runs(spec, arm) - entry.stored)
-            entry.runs, entry.seconds = most, entry.seconds * most / max(1, entry.runs)
+    if at_most:
+        _bound(spec, runs, holdings, arms)
     seconds = sum(arm.seconds for arm in arms.values()) if is_timed else None
     total = sum(entry.runs for arm, entry in arms.items() if arm in spec.declared_arms)
-    return Plan(spec.name, spec.settings.design, total, seconds, arms, basis, moved_keys(spec), holdings.rounds.note())
+    note = holdings.rounds.note()
+    return Plan(spec.name, spec.settings.design, total, seconds, arms, basis, moved_keys(spec), note, at_most)

@@ -12,7 +12,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from bootvit.results.record import CONDITIONS, Record
-from bootvit.study.designs.tpe import mean_score
+from bootvit.study.designs.setting import mean_score
 from bootvit.study.ledger import Ledger
 from bootvit.study.spec.space import Choices, Factor
 
@@ -63,9 +63,10 @@ def write_journal(ledger: Ledger) -> None:
     space = {key: _shown_as(factor) for key, factor in ledger.study.space.items()}
     conditions = [key for key in CONDITIONS if key in space and ledger.study.settings.design == "tpe"]
     studies: dict[str, dict[tuple[Any, ...], list[Record]]] = defaultdict(lambda: defaultdict(list))
-    directions = ["max"]
+    directions, objective = ["max"], None
     for record in ledger.counted().values():
-        directions = list(record.directions.values()) or directions
+        if record.directions:
+            directions, objective = list(record.directions.values()), record.objective
         for arm in [record.arm, *ledger.other_arms.get(record.trial_id, [])] if record.stage == "search" else []:
             name = ", ".join([arm, *(f"{key}={record.config[key]}" for key in conditions)])
             studies[name][tuple(record.config.get(key) for key in space)].append(record)
@@ -74,6 +75,8 @@ def write_journal(ledger: Ledger) -> None:
     direction = StudyDirection.MAXIMIZE if directions[0] == "max" else StudyDirection.MINIMIZE
     for name, settings in studies.items():
         study = optuna.create_study(storage=storage, study_name=name, direction=direction)
+        if objective:
+            study.set_metric_names([objective])
         study.add_trials(
             _trial(runs, dict(zip(space, values, strict=True)), space) for values, runs in settings.items()
         )

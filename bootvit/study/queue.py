@@ -53,6 +53,16 @@ class Queue:
                 others.append(run.arm)
         return trial_id not in self.active and not self.ledger.settled(trial_id)
 
+    def review(self) -> bool:
+        """Whether anything is left to train. On the way, runs are taken from other outputs and shared among arms."""
+        has_work = False
+        for run in study_runs(self.ledger, self.ledger.study.arms):
+            # Further proposals are better made later, from more results.
+            if run is None or (has_work and self.ledger.study.settings.is_guided):
+                return True
+            has_work |= self.is_wanted(run, self.ledger.contents.run_id(run.recipe))
+        return has_work
+
     def take(self) -> str | None:
         """The next run's id, or None if there is none for now."""
         if not self.backlog(1):

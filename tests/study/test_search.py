@@ -1,64 +1,71 @@
-"""The queue, TPE and halving, fed with scores from a formula so that the right answer is known."""
+"""The queue, TPE and halving."""
 
 import math
-from contextlib import contextmanager
 
 import pytest
 
 from bootvit import InputError
-from bootvit.results.folder import Folder
-from bootvit.results.tables import open_output
 from bootvit.study.designs.halving import RUNGS, falls_short
-from bootvit.study.designs.tpe import most_runs
-from bootvit.study.ledger import Ledger
-from bootvit.study.queue import ATTEMPTS, Queue
-from bootvit.study.spec.study import load_study
+from bootvit.study.designs.schedule import planned_count
+from bootvit.study.queue import ATTEMPTS
 from helpers import TINY, shades
+from queues import drain, opened, scored, wave, waves
 
 SPACE = {"method.beta": {"low": 0.1, "high": 100, "log": True}, "data.fraction": [0.1, 1.0]}
 SEARCH = {"recipe": TINY, "design": "tpe", "trials": 60, "seeds": 2, "confirm": 2, "space": SPACE}
 GRID = {"recipe": TINY, "space": {"method.beta": [1, 2, 3, 4, 5]}}
 
 
-@contextmanager
-def opened(study, out, *overrides):
-    spec = load_study(study, overrides)
-    with open_output(Folder.at(out)) as tables:
-        queue = Queue(ledger := Ledger(spec, tables))
-        ledger.save()
-        queue.feed_arms(spec.arms)
-        yield queue
-
-
-def scored(record):
-    """The best β is 10 with little data and 1 with all of it. Either seed alone points elsewhere."""
-    config = record.config
-    place = math.log10(config["method.beta"] or 1)
-    score = 80 - (place - (config["data.fraction"] < 1)) ** 2 + 2 * place * (-1) ** config["train.seed"]
-    history = [{"epoch": step, "step": step, "val_accuracy": score} for step in range(1, 9)]
-    facts = {"status": "completed", "directions": {"accuracy": "max"}, "scores": {"val_accuracy": score}}
-    return record.model_copy(update=facts | {"history": history, "step": 8, "steps": 8})
-
-
-def drain(queue, limit=1000):
-    done = []
-    while len(done) < limit and (trial_id := queue.take()):
-        done.append(record := scored(queue.blank_record(trial_id)))
-        record.save(queue.tables.out)
-        queue.ended(trial_id, None)
-    return done
-
-
 def test_tpe_tunes_the_mean_over_seeds_within_each_fraction(tmp_path):
     with opened(SEARCH, tmp_path) as queue:
+        assert planned_count(queue.ledger) == 136
         runs = drain(queue)
-        assert len(runs) == most_runs(queue.ledger.study, "default") == 128
+    assert len(runs) == 136
+    confirmed = []
     for fraction, best in ((0.1, 1), (1.0, 0)):
         own = [run for run in runs if run.config["data.fraction"] == fraction]
         errors = [abs(math.log10(run.config["method.beta"]) - best) for run in own]
-        assert [run.config["train.seed"] for run in own if run.stage == "confirm"] == [1000, 1001] * 2
-        assert max(errors[-4:]) < 0.2
+        assert [run.config["train.seed"] for run in own if run.stage == "confirm"] == [1000, 1001] * 4
+        assert sorted(errors[60:])[3] < 0.2  # its own two winners; the others are the other fraction's
+        confirmed.append({run.config["method.beta"] for run in own[60:]})
         assert sum(errors[30:60]) / 30 < 0.6  # at random it would be 0.83
+    assert confirmed[0] == confirmed[1]
+
+
+def distance(runs):
+    return sum(abs(math.log10(run.config["method.beta"]) - 1) for run in runs) / len(runs)
+
+
+def near_ten(config):
+    return 80 - (math.log10(config["method.beta"]) - 1) ** 2
+
+
+ONE_FACTOR = {"recipe": TINY, "design": "tpe", "confirm": 0, "space": {"method.beta": SPACE["method.beta"]}}
+
+
+def test_tpe_learns_on_a_cluster_larger_than_the_study(tmp_path):
+    with opened(ONE_FACTOR, tmp_path / "quarters") as queue:
+        first, *later = waves(queue, near_ten)
+    assert [len(batch) for batch in (first, *later)] == [8, 8, 8, 8]
+    assert distance([run for batch in later for run in batch]) < 0.6 * distance(first)
+    with opened(ONE_FACTOR, tmp_path / "halves", "parallel=16") as queue:
+        assert list(map(len, waves(queue, near_ten))) == [16, 16]
+
+
+def test_one_slow_run_holds_up_neither_its_own_search_nor_another(tmp_path):
+    with opened(SEARCH, tmp_path, "trials=32", "seeds=1") as queue:
+        slow = queue.take()
+        assert sum(map(len, waves(queue))) == 31
+        assert list(queue.active) == [slow]  # only the confirmation waits for it
+
+
+def test_tpe_learns_from_an_earlier_round(tmp_path):
+    with opened(ONE_FACTOR | {"design": "sobol"}, tmp_path) as queue:
+        earlier = drain(queue, formula=near_ten)
+    with opened(ONE_FACTOR, tmp_path, "trials=4", "space.method.beta={low: 0.2, high: 100, log: true}") as queue:
+        proposed = wave(queue, formula=near_ten)
+    assert len(proposed) == 3
+    assert distance(proposed) < 0.5 * distance(earlier)
 
 
 def test_tpe_resumes_and_extends_without_repeating_a_run(tmp_path):

@@ -10,6 +10,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 import bootvit
 from bootvit.study.checks import check_study
 from bootvit.study.designs.fixed import planned_runs, points
+from bootvit.study.designs.sobol import sobol_points
 from bootvit.study.spec.presentation import describe_report
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.study import load_study
@@ -50,10 +51,10 @@ def test_sobol_is_even_and_more_trials_extend_it():
     assert points(load_study({"space": dict(reversed(space.items())), "trials": 32}))[:16] == few
 
 
-@pytest.mark.parametrize("trials", [16, 32, 64])
-def test_sobol_confounds_no_two_factors(trials):
-    ranks = pd.DataFrame(points(load_study("sensitivity", {"trials": trials}))).rank()
-    assert np.abs(np.triu(ranks.corr(), 1)).max() < 8 / trials
+@pytest.mark.parametrize("settings", [16, 32, 64])
+def test_sobol_confounds_no_two_factors(settings):
+    ranks = pd.DataFrame(sobol_points(load_study("sensitivity").space, settings)).rank()
+    assert np.abs(np.triu(ranks.corr(), 1)).max() < 8 / settings
 
 
 def test_a_sweep_moves_one_factor_at_a_time():

@@ -1,121 +1,119 @@
-"""The adaptive design: Optuna's TPE within each arm and data fraction, then the best settings again on fresh seeds."""
+"""Optuna's TPE, within each arm and condition."""
 
-import statistics
-from collections.abc import Iterator
-from itertools import product
+import math
 
 import optuna
 from optuna.samplers import TPESampler
 from optuna.trial import TrialState
 
-from bootvit.errors import InputError
-from bootvit.results.record import CONDITIONS, Record
-from bootvit.study.designs.fixed import Run, Stage, ask, combinations, sobol_points
+from bootvit.study.designs.conditions import conditions, distinct, searched, within
+from bootvit.study.designs.fixed import first_points, used_factors
+from bootvit.study.designs.setting import Runs, Setting
+from bootvit.study.designs.sobol import sobol_points, with_stand_ins
 from bootvit.study.ledger import Ledger
 from bootvit.study.spec.space import Space
 from bootvit.study.spec.study import Point, Study
 
-_PROBES = 16
-
-
-def used_factors(study: Study, arm: str) -> Space:
-    """The factors that reach the arm's recipe."""
-    probes = [(point, study.recipe(arm, point).flat()) for point in sobol_points(study.space, _PROBES)]
-    return {
-        key: factor
-        for key, factor in study.space.items()
-        if key not in study.declared_arms[arm].values and any(flat.get(key) == point[key] for point, flat in probes)
-    }
-
-
-def mean_score(records: list[Record]) -> float | None:
-    """Over seeds, and only if all completed: the luckier seeds alone would flatter a setting."""
-    scores = [record.scores.get(record.objective) for record in records]
-    return None if None in scores else statistics.fmean(score for score in scores if score is not None)
+LEAST_OPENING, MOST_OPENING = 3, 10  # settings that are tried before TPE has anything to learn from
 
 
 class _Search:
-    """One arm at one data fraction. Optuna always maximises here."""
+    """One arm under one condition. Optuna always maximises here."""
 
     def __init__(self, ledger: Ledger, arm: str, space: Space, condition: Point, budget: int) -> None:
-        self.ledger, self.arm, self.space, self.condition = ledger, arm, space, condition
+        self.ledger, self.arm, self.space, self.condition, self.budget = ledger, arm, space, condition, budget
         self.optuna = optuna.create_study(direction="maximize")
-        self.stored = [point for point in ledger.proposals.setdefault(arm, []) if condition.items() <= point.items()]
-        self.asked, self.budget = 0, max(budget, len(self.stored))
-        self.waiting: list[tuple[optuna.Trial, Point, list[str]]] = []
-        self.scores: dict[str, tuple[float, Point]] = {}  # by first run, so that a repeated setting counts once
+        self.waiting: list[tuple[optuna.Trial, Setting]] = []
+        self.told: set[str] = set()  # the first run of each setting that Optuna knows
 
-    def runs(self, point: Point, fresh: bool = False) -> list[Run]:
-        study, seeds = self.ledger.study, self.ledger.study.seeds(self.arm, fresh)
-        stage: Stage = "confirm" if fresh else "search"
-        return [Run(study.recipe(self.arm, point, seed), self.arm, point, stage) for seed in seeds]
+    def runs(self) -> Runs:
+        study, proposals = self.ledger.study, self.ledger.proposals.setdefault(self.arm, [])
+        stored = self._own(proposals)
+        for point in [*self._own(first_points(study)), *stored]:
+            yield from self._add(self._setting(point)).runs
+        # A setting that ran here only to be confirmed has no score on the search's seeds.
+        others = map(self._setting, distinct(self._own(self.ledger.earlier.get(self.arm, []))))
+        earlier = [self._add(setting, to_run=False).point for setting in others if setting.records]
 
-    def propose(self) -> list[Run]:
-        """Replays the stored proposals before it makes new ones."""
-        replaying = self.asked < len(self.stored)
-        if replaying:
-            stored = self.stored[self.asked]
-            self.optuna.enqueue_trial({key: factor.to_optuna(stored[key]) for key, factor in self.space.items()})
-        else:
-            self.learn()
-            # A seed for each proposal: one seed would repeat its first points after a restart.
-            seed = len(self.ledger.proposals[self.arm])
-            self.optuna.sampler = TPESampler(seed=seed, n_startup_trials=min(10, max(3, self.budget // 3)))
-        trial, point = ask(self.optuna, self.space)
-        point, self.asked = point | self.condition, self.asked + 1
-        if not replaying:
-            self.ledger.proposals[self.arm].append(point)
+        # A proposal learns only from the results that are in, so a large cluster must not be given them all at once.
+        quarter = max(LEAST_OPENING, math.ceil(self.budget / 4))
+        width = study.settings.parallel or quarter
+        opening = self._opening(min(self.budget, max(width, min(quarter, MOST_OPENING))), [*stored, *earlier])
+        for _ in range(self.budget - len(stored)):
+            while self._learn() >= width or not (opening or self._has_learnt()):
+                yield None
+            setting = self._add(self._setting(opening.pop(0) | self.condition)) if opening else self._propose()
+            proposals.append(setting.point)
             self.ledger.save()
-        try:
-            runs = self.runs(point)
-        except InputError:  # factors that are valid alone but not together
-            self.optuna.tell(trial, state=TrialState.PRUNED)
-            return []
-        self.waiting.append((trial, point, [self.ledger.contents.run_id(run.recipe) for run in runs]))
-        return runs
+            yield from setting.runs
 
-    def learn(self) -> None:
-        for entry in list(self.waiting):
-            trial, point, ids = entry
-            records = [record for trial_id in ids if (record := self.ledger.settled(trial_id))]
-            if len(records) < len(ids):
-                continue
+    def _own(self, points: list[Point]) -> list[Point]:
+        return [point for point in points if self.condition.items() <= point.items()]
+
+    def _opening(self, count: int, tried: list[Point]) -> list[Point]:
+        """Sobol points, since they cover the space better than random ones, less those that are covered already."""
+        targets = sobol_points(self.space, count)
+        tried = [within(point, self.space) for point in tried if self.space.keys() <= point.keys()]
+        return [point for point in distinct(with_stand_ins(self.space, targets, tried)) if point not in tried]
+
+    def _has_learnt(self) -> bool:
+        return not self.waiting or len(self.told) - len(self.waiting) >= LEAST_OPENING
+
+    def _ask(self) -> optuna.Trial:
+        return self.optuna.ask({key: factor.distribution() for key, factor in self.space.items()})
+
+    def _setting(self, point: Point) -> Setting:
+        return Setting(self.ledger, self.arm, point)
+
+    def _add(self, setting: Setting, to_run: bool = True) -> Setting:
+        """Tells Optuna of a setting that it did not propose in this command."""
+        if setting.ids and setting.ids[0] in self.told:
+            return setting
+        left_to_recipe = setting.runs[0].recipe.flat() if setting.runs else {}
+        values = within(left_to_recipe | setting.point, self.space)
+        self.optuna.enqueue_trial({key: self.space[key].to_optuna(value) for key, value in values.items()})
+        self._follow(self._ask(), setting, to_run)
+        return setting
+
+    def _propose(self) -> Setting:
+        # A seed for each proposal: one seed would repeat its first points after a restart.
+        seed = len(self.ledger.proposals[self.arm])
+        # The liar keeps a proposal away from the settings that are under way.
+        self.optuna.sampler = TPESampler(seed=seed, n_startup_trials=LEAST_OPENING, constant_liar=True)
+        trial = self._ask()
+        point = {key: factor.from_optuna(trial.params[key]) for key, factor in self.space.items()}
+        self._follow(trial, setting := self._setting(point | self.condition), to_run=True)
+        return setting
+
+    def _follow(self, trial: optuna.Trial, setting: Setting, to_run: bool) -> None:
+        self.told.update(setting.ids[:1])
+        if to_run:
+            self.waiting.append((trial, setting))
+        else:
+            self._tell(trial, setting)
+
+    def _learn(self) -> int:
+        """Tells Optuna of the settings that have ended, and returns how many have not."""
+        for entry in [entry for entry in self.waiting if entry[1].has_ended]:
             self.waiting.remove(entry)
-            if (score := mean_score(records)) is None:
-                # TPE ranks a pruned trial last, but ignores a failed one and would propose it again.
-                self.optuna.tell(trial, state=TrialState.PRUNED)
-            else:
-                score *= 1 if next(iter(records[0].directions.values())) == "max" else -1
-                self.optuna.tell(trial, score)
-                self.scores[ids[0]] = (score, point)
+            self._tell(*entry)
+        return len(self.waiting)
 
-    def best(self, count: int) -> list[Point]:
-        return [point for _, point in sorted(self.scores.values(), key=lambda item: -item[0])[:count]]
-
-
-def _searches(study: Study, arm: str) -> list[tuple[Space, Point, int]]:
-    """The arm's trials, dealt among its data sets and fractions. With nothing left to vary there is one setting."""
-    space = used_factors(study, arm)
-    conditions = combinations({key: space.pop(key) for key in CONDITIONS if key in space})
-    budgets = [len(range(index, study.settings.trials, len(conditions))) for index in range(len(conditions))]
-    return [(space, condition, budget if space else 1) for condition, budget in zip(conditions, budgets, strict=True)]
+    def _tell(self, trial: optuna.Trial, setting: Setting) -> None:
+        if (merit := setting.merit) is None:
+            # TPE ranks a pruned trial last, but ignores a failed one and would propose it again.
+            self.optuna.tell(trial, state=TrialState.PRUNED)
+        else:
+            self.optuna.tell(trial, merit)
 
 
-def most_runs(study: Study, arm: str) -> int:
-    """There are fewer where proposals repeat."""
-    return study.settings.seeds * sum(n + min(n, study.settings.confirmed) for _, _, n in _searches(study, arm))
+def searches(study: Study, arm: str) -> list[tuple[Space, Point, int]]:
+    """The arm's trials, dealt among its conditions. With nothing left to vary there is one setting."""
+    used = used_factors(study, arm)
+    space, listed = searched(used), conditions(used)
+    budgets = [len(range(index, study.settings.trials, len(listed))) for index in range(len(listed))]
+    return [(space, condition, budget if space else 1) for condition, budget in zip(listed, budgets, strict=True)]
 
 
-def tpe_runs(ledger: Ledger, arms: list[str]) -> Iterator[Run | None]:
-    """Gives None while it waits for results."""
-    searches = [_Search(ledger, arm, *search) for arm in arms for search in _searches(ledger.study, arm)]
-    for turn, search in product(range(max(search.budget for search in searches)), searches):
-        if turn < search.budget:
-            yield from search.propose()
-    for search in searches:
-        search.learn()
-        while search.waiting:
-            yield None
-            search.learn()
-        for point in search.best(ledger.study.settings.confirmed):
-            yield from search.runs(point, fresh=True)
+def tpe_runs(ledger: Ledger, arm: str) -> list[Runs]:
+    return [_Search(ledger, arm, *search).runs() for search in searches(ledger.study, arm)]

@@ -27,7 +27,7 @@ Point = dict[str, Any]
 class StudySettings(Settings):
     name: str | None = Field(None, min_length=1)
     """The report's title; null for the file's name."""
-    design: Literal["grid", "sweep", "sobol", "tpe"] = "grid"
+    design: Literal["grid", "sweep", "sobol", "adaptive", "tpe"] = "grid"
     """How settings are chosen. Left out, it is `sobol` if any factor is a range."""
     trials: int = Field(32, ge=1)
     """Settings to try in each arm of a sampled design. They are dealt among the listed data sets and fractions."""
@@ -35,6 +35,8 @@ class StudySettings(Settings):
     """Runs of each setting, with seeds that count up from `train.seed`."""
     confirm: int | None = Field(None, ge=0)
     """Best settings of each arm and condition to rerun on fresh seeds; null for 3 under `tpe`, and otherwise 0."""
+    confirm_seeds: int | None = Field(None, ge=1, le=MAX_SEEDS)
+    """Fresh seeds for each of those settings; null for as many as `seeds`."""
     parallel: int | None = Field(None, ge=1)
     """Most settings of one search that train at once, where results guide it; null for a quarter of its trials."""
     early_stopping: bool = False
@@ -51,6 +53,16 @@ class StudySettings(Settings):
         if self.confirm is not None:
             return self.confirm
         return 3 if self.design == "tpe" else 0
+
+    @property
+    def is_guided(self) -> bool:
+        """Whether results decide which settings are tried."""
+        return self.design in ("adaptive", "tpe")
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether only an upper bound on the number of runs is known beforehand."""
+        return self.is_guided or self.confirmed > 0
 
 
 @dataclass(frozen=True)
@@ -107,7 +119,9 @@ class Study:
         return typed(key, values.get(key, recipe_keys()[key].default), self.origin)
 
     def seeds(self, arm: str, fresh: bool = False) -> range:
-        first = self.given("train.seed", arm) + (MAX_SEEDS if fresh else 0)
+        first = self.given("train.seed", arm)
+        if fresh:
+            return range(first + MAX_SEEDS, first + MAX_SEEDS + (self.settings.confirm_seeds or self.settings.seeds))
         return range(first, first + self.settings.seeds)
 
 
@@ -214,11 +228,12 @@ def _check_design(study: Study) -> None:
                 f"{study.origin}space.{key} is a range, but a grid needs values. "
                 "List them, add `points: 5` to the range, or use design sobol."
             )
-    if design == "tpe":
-        if isinstance(space.get("data.fraction"), Range):
-            raise InputError(f"{study.origin}space.data.fraction: tpe tunes within each fraction. List the fractions.")
-        if trials < math.prod(len(space[key].levels()) for key in CONDITIONS if key in space):
-            raise InputError(f"{study.origin}trials is {trials}, too few for each data set and fraction. Raise it.")
+    ranks_fractions = design == "tpe" or (study.settings.confirmed and design not in ("grid", "sweep"))
+    if ranks_fractions and isinstance(space.get("data.fraction"), Range):
+        who = "tpe tunes" if design == "tpe" else "confirm picks the best"
+        raise InputError(f"{study.origin}space.data.fraction: {who} within each fraction. List the fractions.")
+    if design == "tpe" and trials < math.prod(len(space[key].levels()) for key in CONDITIONS if key in space):
+        raise InputError(f"{study.origin}trials is {trials}, too few for each data set and fraction. Raise it.")
     sizes = [len(factor.levels()) for factor in space.values()]
     points = {"grid": math.prod(sizes), "sweep": 1 + sum(sizes)}.get(design, trials)
     if (runs := points * study.settings.seeds * len(study.arms)) > MAX_RUNS:
