@@ -74,7 +74,9 @@ def arms_layout(results: Results) -> TableLayout:
             if len(runs) and not runs[own].equals(runs[results.metric]):
                 rows.append(Row(label=f"{arm}: its {network}", arm=arm, network=network))
     columns = [Slice(label=results.label(where) or results.metric, where=where) for where in results.conditions()]
-    return TableLayout(title="The arms", rows=rows, columns=columns)
+    return TableLayout(
+        title="The arms", rows=rows, columns=columns, costs=("parameters", "flops", "train_flops", "time")
+    )
 
 
 def _cell(results: Results, row: Row, part: Slice, metric: str) -> tuple[dict[str, Any], Estimate, Estimate]:

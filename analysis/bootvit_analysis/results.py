@@ -27,7 +27,7 @@ def column(key: str) -> str:
     return f"config.{key}"
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
     name: str
     trials: pd.DataFrame  # a row for each run and arm that it serves
@@ -50,6 +50,10 @@ class Results:
     set_aside: dict[str, str] = field(default_factory=dict)  # by run, why a later round's space leaves it out
     study: dict[str, Any] = field(default_factory=dict)  # the metadata, if the results are those of one study
     folders: list[Folder | None] = field(default_factory=list)  # by the number in the column `source`
+
+    def __repr__(self) -> str:
+        counts = f"runs={sum(self.counts().values())}, arms={len(self.arms)}, factors={len(self.factors)}"
+        return f"Results({self.name!r}, metric={self.metric!r}, {counts})"
 
     def select(
         self, arm: str | None = None, where: Mapping[str, Any] | None = None, stage: str | None = None
@@ -125,6 +129,10 @@ class Results:
     def varied(self, runs: pd.DataFrame) -> list[str]:
         return [key for key in self.factors if runs[column(key)].nunique() > 1]
 
+    def tunable(self, arm: str) -> list[str]:
+        """The factors that an arm's search varied, but for the data: a data set or its amount is no choice."""
+        return [key for key in self.varied(self.select(arm, stage="search")) if key not in CONDITIONS]
+
     def factor(self, key: str, runs: pd.DataFrame) -> Factor:
         if key in self.space:
             return Factor.declared(key, self.space[key], runs[column(key)])
@@ -138,6 +146,10 @@ class Results:
     def digits(self) -> int:
         """Decimals enough to show a difference as large as the threshold."""
         return max(2, 1 - math.floor(math.log10(self.threshold)))
+
+    @property
+    def in_percent(self) -> bool:
+        return "acc" in self.metric and 1 < self.trials[self.metric].max() <= 100
 
     @property
     def sign(self) -> int:

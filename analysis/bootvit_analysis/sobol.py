@@ -19,11 +19,12 @@ from bootvit_analysis.factors import Factor, show
 from bootvit_analysis.intervals import adjusted_means, seed_sd
 from bootvit_analysis.results import SOURCE, Results, column
 
+CLEAR_OF, RUNS_A_FACTOR = 0.85, 3  # behind `more_runs`; benchmarks/more_runs.py checks them
 _ESTIMATES = [f"{name}{end}" for name in ("first", "total", "spread") for end in ("", "_low", "_high")]
 _BLANK = dict.fromkeys(_ESTIMATES, np.nan) | {"verdict": "unresolved", "more_runs": None, "reason": None}
 
 
-@dataclass
+@dataclass(repr=False)
 class Sensitivity:
     indices: pd.DataFrame  # a row a factor
     runs: int
@@ -39,7 +40,11 @@ class Sensitivity:
     residual_sd: float | None = None
     r_hat: float | None = None  # the sampler's worst
     disputed: bool = False  # the three models disagree, so each estimate is the middle one of theirs
-    posterior: Posterior | None = field(default=None, repr=False)  # of the scores, over Basis(factors)
+    posterior: Posterior | None = None  # of the scores, over Basis(factors)
+
+    def __repr__(self) -> str:
+        verdicts = self.indices[["verdict", "first", "total", "spread"]].round(3)
+        return f"Sensitivity of {self.runs} runs at {self.settings} settings\n{verdicts}"
 
 
 def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] | None = None) -> Sensitivity:
@@ -78,7 +83,7 @@ def sensitivity(results: Results, arm: str | None = None, where: dict[str, Any] 
             for number, key in enumerate(modelled):
                 if key in rows and not reasons[key]:
                     found.effects[key], row = indices.main_effect(number, results.sign), indices.of_factor(number)
-                    rows[key] |= row | _verdict(row, results.threshold, len(runs))
+                    rows[key] |= row | _verdict(row, results.threshold, len(runs), len(modelled))
                     rows[key] |= _qualified(rows[key], distinct[modelled], key, unexplained)
     for key in rows:
         rows[key] |= _with_divergence(rows[key], divergence_p(factors[key], tried, results.factors), len(rows))
@@ -149,14 +154,18 @@ def _describe_fit(found: Sensitivity, indices: Indices, seen: Observations) -> N
             found.r2_ceiling = max(0.0, 1 - np.mean(seen.scatter / seen.freedom / seen.counts) / total)
 
 
-def _verdict(row: dict[str, float], threshold: float, runs: int) -> dict[str, Any]:
+def _verdict(row: dict[str, float], threshold: float, runs: int, factors: int) -> dict[str, Any]:
     low, middle, high = row["spread_low"], row["spread"], row["spread_high"]
     if low > threshold or high < threshold:
         return {"verdict": "matters" if low > threshold else "negligible"}
-    # The interval's arm shrinks as 1/√runs, and must stop short of the threshold.
-    arm = max((high - low) / 2, middle - low if middle > threshold else high - middle)
-    room = max(abs(middle - threshold), threshold / 2)
-    return {"verdict": "unresolved", "more_runs": int(float(f"{runs * max(0.5, (arm / room) ** 2 - 1):.1g}"))}
+    # How far the interval must narrow: until its top is under the threshold, or its foot is over it.
+    narrowing = high / (CLEAR_OF * threshold)
+    if middle > threshold:
+        narrowing = min(narrowing, max(high - middle, middle - low) / (middle - threshold))
+    # It narrows as 1/√runs, of the runs that are left once the model has found its shape.
+    spare = max(runs - RUNS_A_FACTOR * (factors + 1), runs / 3)
+    more = max(spare * (narrowing**2 - 1), runs / 2)
+    return {"verdict": "unresolved", "more_runs": int(float(f"{more:.1g}"))}
 
 
 def _qualified(row: dict[str, Any], places: pd.DataFrame, key: str, unexplained_outlier: bool) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 
 from bootvit.results.record import FORMAT_VERSION
 from bootvit_analysis.analysis import Analysis
-from bootvit_analysis.ranking import at_edge
+from bootvit_analysis.ranking import Setting, at_edge, winners
+from bootvit_analysis.results import Results
 from bootvit_analysis.sobol import Sensitivity
 
 
@@ -37,14 +39,24 @@ def _fit(fit: Sensitivity) -> dict[str, Any]:
     }
 
 
-def summary_json(analysis: Analysis, findings: list[str], files: list[str]) -> str:
+def _fits(fits: Mapping[Any, Sensitivity]) -> dict[Any, Any]:
+    return {key: _fit(fit) for key, fit in fits.items()}
+
+
+def _best(results: Results, best: Setting) -> dict[str, Any]:
+    names = {"arm": best.arm, "run_id": best.run_id, "setting": best.values, "within": best.within}
+    return names | best.score.fields() | {"fresh_seeds": best.confirmed, "at_edge": at_edge(results, best)}
+
+
+def summary_json(analysis: Analysis, findings: list[str], files: list[str], notes: Sequence[str] = ()) -> str:
     results, best = analysis.results, analysis.best
     by_arm = {
         arm: _fit(fit)
-        | {"by_fraction": {key: _fit(within) for key, within in analysis.by_fraction.get(arm, {}).items()}}
+        | {"by_fraction": _fits(analysis.by_fraction.get(arm, {}))}
+        | {"by_condition": _fits(analysis.by_condition.get(arm, {}))}
         for arm, fit in analysis.sensitivity.items()
     }
-    chosen = best and {"arm": best.arm, "setting": best.values, **best.score.fields(), "fresh_seeds": best.confirmed}
+    leaders = {arm: winners(results, arm)[:1] for arm in results.arms if best}
     content = {
         "format_version": FORMAT_VERSION,
         "metric": results.metric,
@@ -52,11 +64,15 @@ def summary_json(analysis: Analysis, findings: list[str], files: list[str]) -> s
         "threshold": results.threshold,
         "runs": results.counts(),
         "findings": findings,
+        "notes": list(notes),
         "arm": results.fitted_arms[0],
         **by_arm[results.fitted_arms[0]],
         "by_arm": by_arm,
         "tables": {name: table.data for name, table in analysis.tables.items() if "mean" in table.data},
-        "best": best and chosen and chosen | {"within": best.within, "at_edge": at_edge(results, best)},
+        "best": best and _best(results, best),
+        "best_by_arm": {arm: _best(results, leader) for arm, own in leaders.items() for leader in own},
+        "next": analysis.next_steps,
+        "set_aside": results.set_aside,
         "outliers": analysis.outliers()["trial_id"].tolist(),
         "moved_keys": results.moved_keys,
         "early_ranking": analysis.early,

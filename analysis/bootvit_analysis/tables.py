@@ -56,7 +56,9 @@ def _spreads(results: Results, frame: pd.DataFrame) -> list[str]:
 def indices_table(results: Results, arm: str, title: str, fits: dict[str, Sensitivity]) -> Table:
     """`fits` are by the label of what was held fixed, which is empty for the whole space."""
     data = pd.concat([fit.indices.reset_index().assign(within=label) for label, fit in fits.items()], ignore_index=True)
-    more = [f"about {runs:,.0f} more runs needed" if pd.notna(runs) else None for runs in data["more_runs"]]
+    more = [
+        f"needs about {runs:,.0f} more runs, at new settings" if pd.notna(runs) else None for runs in data["more_runs"]
+    ]
     moved = {key: f"also moves {', '.join(keys)}" for key, keys in results.moved_keys.get(arm, {}).items()}
     notes = zip(data["reason"], data["factor"].map(moved), more, strict=True)
     columns = {
@@ -106,7 +108,7 @@ def best_table(results: Results, groups: list[list[Setting]]) -> Table:
         | {"within": results.label(setting.within), "rank": rank, "arm": setting.arm}
         | setting.score.fields()
         | on_test.fields("test_")
-        | {"fresh_seeds": setting.confirmed, "at_edge": edge}
+        | {"fresh_seeds": setting.confirmed, "at_edge": edge, "run_id": setting.run_id}
         for setting, rank, on_test, edge in zip(settings, ranks, tested, edges, strict=True)
     )
     cells = Cells(results, [*scores, *tested])
@@ -212,6 +214,14 @@ def _runs_table(
 def trouble_table(results: Results) -> Table | None:
     runs = results.trials[results.trials["status"].isin(["diverged", "failed"])]
     return _runs_table(results, runs, "error", "Runs that diverged or failed", "They count in no mean and no index.")
+
+
+def set_aside_table(results: Results) -> Table | None:
+    if not results.set_aside:
+        return None
+    data = pd.DataFrame(results.set_aside.items(), columns=["trial_id", "reason"])
+    caption = f"Earlier rounds' runs that lie outside the present space: {len(data)} in all. The CSV lists every one."
+    return Table("Runs that were set aside", caption, data.head(20).set_axis(["run", "reason"], axis=1), data)
 
 
 def outliers_table(results: Results, runs: pd.DataFrame) -> Table | None:

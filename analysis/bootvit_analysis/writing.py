@@ -5,9 +5,10 @@ from pathlib import Path
 
 from bootvit.errors import InputError
 from bootvit.results.folder import Folder
+from bootvit_analysis.advice.files import best_yaml, next_yaml
 from bootvit_analysis.analysis import analyse
 from bootvit_analysis.figures.sheet import COLUMN, PAGE
-from bootvit_analysis.findings import findings
+from bootvit_analysis.findings import findings, notes
 from bootvit_analysis.given_layout import GivenLayout
 from bootvit_analysis.loading import load
 from bootvit_analysis.ownership import replace_report
@@ -27,7 +28,7 @@ def report(
     settings: Sequence[str] | None = None,
     layout: GivenLayout | None = None,
 ) -> Path | str:
-    """Writes report.html, summary.json, tables/ and figures/ into `out`, and returns where the page is."""
+    """Writes report.html, summary.json, tables/, figures/, best.yaml and next.yaml. Returns where the page is."""
     folder = out if isinstance(out, Folder) else Folder.at(out)
     results = load(sources, metric=metric, direction=direction, threshold=threshold, settings=settings, layout=layout)
     if folder.on_disk and Path(folder.locate()[1]).is_file():
@@ -40,8 +41,12 @@ def report(
     for name, figure in analysis.figures.items():
         for stem, width in ((name, PAGE), (f"{name}-column", COLUMN)):
             files |= {f"figures/{stem}.{suffix}": content for suffix, content in figure.files(width).items()}
-    sentences = findings(analysis)
-    files["report.html"] = render_page(analysis, sentences, files).encode()
-    files["summary.json"] = summary_json(analysis, sentences, list(files)).encode()
+    if analysis.best:
+        files["best.yaml"] = best_yaml(results, analysis.best).encode()
+    if analysis.advice.study:
+        files["next.yaml"] = next_yaml(analysis.advice).encode()
+    sentences, further = findings(analysis), notes(analysis)
+    files["report.html"] = render_page(analysis, sentences, files, further).encode()
+    files["summary.json"] = summary_json(analysis, sentences, list(files), further).encode()
     replace_report(folder, files)
     return Path(folder.locate("report.html")[1]) if folder.on_disk else f"{folder}/report.html"

@@ -1,6 +1,7 @@
 """Gains, rankings and curves compare only what is comparable."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bootvit import InputError
-from bootvit_analysis import analyse, load, report, sensitivity
+from bootvit_analysis import Analysis, analyse, load, report, sensitivity
 from bootvit_analysis.comparison import arms_layout, compare
 from bootvit_analysis.figures.curves import curves_figure
-from bootvit_analysis.findings import findings
+from bootvit_analysis.findings import findings, notes
+from bootvit_analysis.findings.best import best_finding
 from bootvit_analysis.intervals import adjusted_means
 from bootvit_analysis.layout import Layout, Slice, TableLayout
-from bootvit_analysis.ranking import ranked
+from bootvit_analysis.ranking import leading_conditions, ranked, winners
+from bootvit_analysis.tables import best_table
 from tables import runs_of, save_as_study
 
 LUCK = {0: -1.0, 1: 0.4, 2: 0.6}
@@ -48,7 +51,7 @@ def test_an_arm_gains_nothing_by_missing_a_bad_setting(fate):
     assert found.loc["new", ["gain_low", "gain_high"]].tolist() == pytest.approx(interval)
     assert found["mean"].tolist() == pytest.approx([80 + np.mean(NOISE), 80])
     if fate == "diverged":
-        assert "could be seed noise. That is only where both completed: 3 runs of new diverged." in said(table)
+        assert re.search("could be luck: [^:]* both completed: 3 runs of new diverged.", said(table))
 
 
 def test_a_half_finished_seed_moves_neither_mean_nor_gain():
@@ -129,9 +132,10 @@ def test_tuned_tables_and_curves_keep_fractions_apart():
 
 
 def test_the_best_setting_names_its_data_and_leads_its_table():
-    analysis = analyse(by_fraction())
-    assert "On a, 100 % of the data, the best setting is joint with lr = 2:" in " ".join(findings(analysis))
-    best = analysis.tables["best"]
+    results = by_fraction()
+    said = best_finding(Analysis(results, best=winners(results)[0]))
+    assert said.startswith("On a, 100 % of the data, the best setting is joint with lr = 2.")
+    best = best_table(results, [ranked(results, None, where, 3) for where in leading_conditions(results)])
     assert best.data.iloc[0][["within", "rank", "arm", "lr"]].tolist() == ["a, 100 % of the data", 1, "joint", 2]
     assert "within each data set and fraction" in best.caption
 
@@ -149,7 +153,7 @@ def test_the_early_stopping_sentence_says_when_and_of_which_runs():
     results = load(pd.DataFrame({"config.x": range(16), "val_accuracy": 50.0 + np.arange(16)}))
     scored = [(run, epoch) for run in range(16) for epoch in ([32, 41, 60][run // 6], 100)]
     results.epochs = pd.DataFrame([(str(r), e, r) for r, e in scored], columns=["trial_id", "epoch", "val_accuracy"])
-    assert "In 12 of the 16 runs, scores taken 32 to 41 % of the way in" in " ".join(findings(analyse(results)))
+    assert "In 12 of the 16 runs, scores taken 32 to 41 % of the way in" in " ".join(notes(analyse(results)))
 
 
 def test_uneven_classes_open_the_findings():
@@ -168,7 +172,7 @@ def test_a_selection_that_matches_nothing_is_refused(options, message):
 
 def test_the_best_of_one_arm_meets_the_best_of_the_other():
     table = EQUAL_ARMS.assign(val_accuracy=EQUAL_ARMS["val_accuracy"] + (EQUAL_ARMS["arm"] == "new"))
-    assert "a gain of +0.98 ± 0.40 (n = 3) over baseline at its own best" in said(
+    assert "best setting, new beats baseline by 0.98 points (95 % interval 0.58 to 1.38, 3 seeds)" in said(
         table.assign(test_accuracy=table["val_accuracy"])
     )
 
@@ -177,11 +181,11 @@ def test_tuned_arms_with_unequal_searches_say_so():
     results = load(EQUAL_ARMS[~AT_THE_BAD_RATE])
     results.layout = Layout(tuned=True)
     analysis = analyse(results)
-    assert findings(analysis)[0].endswith("That is the best of 1 setting against the best of 2.")
+    assert findings(analysis)[0].endswith("new had 1 setting to choose from and baseline had 2.")
     assert "from 1 to 2 settings" in analysis.tables["arms"].caption
 
 
 def test_runs_that_share_a_seed_do_not_differ_by_the_seed():
     table = runs_of(lambda seed, lr: 70 + lr + seed, seed=[0, 1], lr=[1, 9])
-    assert "The seed alone moves val_accuracy by 0.71" in said(table)
+    assert "seed alone moves validation accuracy by 0.71" in said(table)
     assert "seed alone" not in said(table.drop(columns="config.lr"))

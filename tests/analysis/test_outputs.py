@@ -42,7 +42,7 @@ def test_a_second_run_in_one_output_is_compared_with_the_first(two_runs):
     scores = load(two_runs[0]).trials.set_index("arm")["val_accuracy"]
     gains = {cell["row"]: cell["gain_mean"] for cell in found["tables"]["arms"] if cell["gain_n"]}
     assert gains == pytest.approx({"joint": scores["joint"] - scores["scratch"]})
-    assert "scratch (n = 1, so no interval)" in found["findings"][0]
+    assert "With one seed, that could be luck." in found["findings"][0]
 
 
 @pytest.mark.parametrize("tables", ["behind", "missing"])
@@ -67,6 +67,14 @@ def test_a_users_file_is_never_replaced(tmp_path, name, edited):
     with pytest.raises(InputError, match=name):
         replace_report(Folder.at(tmp_path), dict.fromkeys(REPORT, b"new"))
     assert contents(tmp_path) == before
+
+
+def test_an_edited_next_round_is_kept_under_another_name(tmp_path):
+    folder = Folder.at(tmp_path)
+    replace_report(folder, {"next.yaml": b"first"})
+    folder.write("next.yaml", b"mine")
+    replace_report(folder, {"next.yaml": b"second"})
+    assert [path.read_bytes() for path in sorted(tmp_path.glob("next.*"))] == [b"mine", b"second"]
 
 
 def test_a_report_that_was_cut_short_is_replaced_and_other_files_stay(tmp_path, monkeypatch):

@@ -50,6 +50,7 @@ def untidy(seed):
 def summary(*tables):
     analysis = analyse(load(list(tables)))
     sentences = findings(analysis)
+    assert len(sentences) <= 5
     render_page(analysis, sentences, dict.fromkeys(analysis.figures, b""))
     for table in analysis.tables.values():
         table.markdown(), table.latex(), table.csv()

@@ -44,7 +44,7 @@ def test_intervals_and_paired_gains_match_scipy():
 def test_arms_with_no_baseline_open_with_their_scores(tmp_path):
     opening = summary(ARMS.replace({"baseline": "other"}), tmp_path)["findings"]
     low, high = stats.ttest_1samp(ALONE, 0).confidence_interval()
-    assert f"other scores 66.50 (95 % interval {low:.2f} to {high:.2f}, n = 3)." in opening
+    assert f"other reaches 66.5 in validation accuracy (95 % interval {low:.1f} to {high:.1f}, n = 3)." in opening[0]
 
 
 @pytest.mark.parametrize("label", ["vit", "joint, DeiT's augmentation"])
@@ -157,4 +157,5 @@ def test_the_best_setting_is_reported_on_the_test_split(tmp_path):
         ]
     )
     text = " ".join(summary(table, tmp_path)["findings"])
-    assert "it scores 70.88 ± 3.81 (n = 4), a gain of +5.00 ± 1.24 (n = 3) over baseline" in text
+    assert "joint beats baseline by 5.0 points (95 % interval 3.8 to 6.2, 3 seeds): test accuracy" in text
+    assert "its test accuracy 70.9 (n = 4)" in text

@@ -4,10 +4,12 @@ from itertools import combinations
 
 import pandas as pd
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import MAX_CATEGORIES, Factor, show
 from bootvit_analysis.results import column
 
 MAX_FACTORS = 40
+MIN_RANKED = 4  # so few values agree in their order by chance
 UNUSED = -1  # the position of a factor in a setting that does not use it
 
 
@@ -30,12 +32,15 @@ def twins(places: pd.DataFrame) -> dict[str, str]:
     found: dict[str, str] = {}
     for first, second in combinations(places.columns[:MAX_FACTORS], 2):
         pair = places.loc[(places[first] != UNUSED) & (places[second] != UNUSED), [first, second]]
+        crossed = len(pair)
+        if first not in CONDITIONS and second not in CONDITIONS:  # a setting counts once, under however many conditions
+            pair = pair[~places.drop(columns=list(CONDITIONS), errors="ignore").duplicated()[pair.index]]
         levels, together = pair.nunique(), len(pair.drop_duplicates())
         if levels.min() < 2:
             continue
         # Among many distinct values any two columns determine each other, so there only their order counts.
-        tied = together == levels.max() and 2 * together <= len(pair)
-        if tied or (len(pair) > 4 and abs(pair[first].rank().corr(pair[second].rank())) > 0.99):
+        tied = together == levels.max() and 2 * together <= (len(pair) if together > MIN_RANKED else crossed)
+        if tied or (len(pair) > MIN_RANKED and abs(pair[first].rank().corr(pair[second].rank())) > 0.99):
             found.setdefault(first, second)
             found.setdefault(second, first)
     return found

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bootvit.results.record import CONDITIONS
 from bootvit_analysis.factors import Factor
 from bootvit_analysis.results import column
 
@@ -16,6 +17,8 @@ def divergence_p(factor: Factor, runs: pd.DataFrame, keys: list[str]) -> float:
     if diverged.nunique() < 2 or runs[column(factor.name)].nunique() < 2:
         return 1.0
     places = pd.DataFrame({"rate": diverged, "place": factor.position(runs[column(factor.name)])})
+    # A setting that diverges under every condition is one piece of evidence.
+    keys = [key for key in keys if key == factor.name or key not in CONDITIONS]
     settings = places.groupby([runs[column(key)].astype(str) for key in sorted(keys)], dropna=False).mean()
     if len(settings) < 8:  # too few to shuffle, so each run counts for itself
         settings = places.astype(float).sort_values(["place", "rate"])

@@ -1,57 +1,47 @@
-"""Sentences on the best setting."""
+"""The sentences on the best setting."""
 
-from collections.abc import Iterator
-
-from bootvit.results.record import CONDITIONS
 from bootvit_analysis.analysis import Analysis
-from bootvit_analysis.findings.words import listed
 from bootvit_analysis.ranking import Setting, at_edge
 from bootvit_analysis.results import Results
-from bootvit_analysis.standing import Standing, baseline_standing, gain_over
+from bootvit_analysis.tables import value_text
+from bootvit_analysis.words import figure, listed
 
 
-def best_findings(analysis: Analysis) -> Iterator[str]:
+def best_finding(analysis: Analysis) -> str | None:
     results, best = analysis.results, analysis.best
     if results.direction is None:
-        yield f"Nothing is ranked, because it is not known whether more {results.metric} is better: give --direction."
-    elif results.ranking_metric is None:
-        yield "There is no validation score, so nothing is ranked and no recipe is named best."
-    elif best and best.describe():
-        yield _winner(results, best)
-        yield from _on_test(results, best)
+        return f"Nothing is ranked, because it is not known whether more {results.metric} is better: give --direction."
+    if results.ranking_metric is None:
+        return "There is no validation score, so nothing is ranked and no recipe is named best."
+    if best is None or not (keys := [key for key in results.varied(results.trials) if key in best.values]):
+        return None
+    if not (keys := [key for key in keys if key not in best.within]):
+        return None
+    opening = f"On {results.labels(results.label(best.within))}, the" if best.within else "The"
+    arm = f"{results.labels(best.arm)} with " if len(results.arms) > 1 else ""
+    values = ", ".join(f"{results.labels(key)} = {value_text(results, key, best.values[key])}" for key in keys)
+    return " ".join([f"{opening} best setting is {arm}{values}.", _scores(results, best), *_limits(results, best)])
 
 
-def _winner(results: Results, best: Setting) -> str:
-    metric = results.ranking_metric or ""
-    opening = f"On {results.label(best.within)}, the" if best.within else "The"
-    arm = f"{best.arm} with " if len(results.arms) > 1 else ""
-    seeds = "on fresh seeds" if best.confirmed else "on the seeds that chose it"
-    if best.runs["seed"].isna().all():
-        seeds = "in the runs that chose it"
-    parts = [f"{opening} best setting is {arm}{best.describe()}: {metric} {best.score.text(results.digits)} {seeds}."]
+def _scores(results: Results, best: Setting) -> str:
+    chooser, test = results.ranking_metric or "", results.score(best.runs, results.test_metric)
+    scores = f"Its {results.labels(chooser)} is {figure(results, best.score.mean)}"
+    if test.n:
+        scores += f", and its {results.labels(results.test_metric)} {figure(results, test.mean)}"
+    if best.confirmed:
+        return f"{scores}, on fresh seeds (n = {best.score.n})."
+    return f"{scores} (n = {best.score.n}). The best of many is partly lucky, so expect less from a new run."
+
+
+def _limits(results: Results, best: Setting) -> list[str]:
+    found = []
     if best.missing:
-        parts.append(f"It has only {len(best.runs)} of the {len(best.runs) + best.missing} runs that others have.")
+        found.append(f"It has only {len(best.runs)} of the {len(best.runs) + best.missing} runs that others have.")
     if edges := at_edge(results, best):
-        parts.append(f"It is at the edge of the range of {listed(edges)}, so a better one may lie outside.")
-    if best.within:
-        parts.append("The table of best settings has those for the other data.")
-    runs, sign = results.select(None, best.within), 1 if results.direction == "max" else -1
-    stopped = sign * runs.loc[runs["status"] == "pruned", metric]
-    if stopped.max() > sign * best.score.mean:
-        parts.append(f"A pruned run stood at {sign * stopped.max():.{results.digits}f}, which is not a final score.")
-    return " ".join(parts)
-
-
-def _on_test(results: Results, best: Setting) -> Iterator[str]:
-    if not (test := results.test_metric) or not (score := results.score(best.runs, test)).n:
-        return
-    against = ""
-    if results.baseline and results.baseline != best.arm:
-        data = {key: value for key, value in best.values.items() if key in CONDITIONS}
-        # The best of one arm's settings is set against the best of the other's.
-        theirs = baseline_standing(results, results.baseline, data, tuned=True)
-        if (gain := gain_over(results, Standing(best.runs, best.tried, True), test, theirs, test).estimate).n:
-            searched = set(results.varied(results.select(results.baseline))) - set(CONDITIONS)
-            against = f", a gain of {gain.text(results.digits, '+')} over {results.baseline}"
-            against += " at its own best" if searched else ""
-    yield f"On the test split, which played no part in the choice, it scores {score.text(results.digits)}{against}."
+        names = listed(map(results.labels, edges))
+        found.append(f"It is at the edge of the range of {names}, so a better one may lie outside.")
+    runs = results.select(None, best.within)
+    stopped = (results.sign * runs.loc[runs["status"] == "pruned", results.ranking_metric]).max()
+    if stopped > results.sign * best.score.mean:
+        found.append(f"A pruned run stood at {figure(results, results.sign * stopped)}, which is not a final score.")
+    return found

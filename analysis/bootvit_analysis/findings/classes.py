@@ -1,8 +1,9 @@
-"""The sentence on accuracy that only reflects uneven classes."""
+"""Sentences on the classes: the hardest one, and accuracy that only reflects how uneven they are."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from bootvit_analysis.results import Results
 
@@ -30,3 +31,17 @@ def uneven_classes(results: Results) -> Iterator[str]:
             f"and always answering {commonest} gives an accuracy of {share:.2f}."
         )
     yield sentence + (f" To compare runs by it, use --metric {balanced}." if len(runs) > 1 else "")
+
+
+def worst_class(results: Results) -> Iterator[str]:
+    if (run := results.inspection) is None or (run.labels == run.predicted).all():
+        return
+    recall = pd.Series(run.labels == run.predicted).groupby(run.labels).mean()
+    worst = recall.idxmin()
+    answers = run.predicted[run.labels == worst]
+    mistaken = np.bincount(answers[answers != worst]).argmax()
+    which = "" if len(results.trials) == 1 else f" in run {run.trial_id}"
+    yield (
+        f"The hardest class{which} is {run.classes[worst]}: {np.sum(answers == worst)} of its {len(answers)} images "
+        f"are right. It is most often taken for {run.classes[mistaken]}."
+    )

@@ -1,0 +1,1 @@
+"""What to do next: the steps, and the study file that takes them."""
