@@ -8,6 +8,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # One thread everywhere, as in a study's workers, so that results can be compared to the last bit.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Ray would lower its workers' priority, which starves them on a busy machine.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 # Downloaded weights stay in reach when the tests get a cache of their own.
 os.environ.setdefault("HF_HOME", f"{os.environ.get('XDG_CACHE_HOME', Path.home() / '.cache')}/huggingface")
 

@@ -16,7 +16,7 @@ import bootvit
 from bootvit.results.folder import Folder
 from bootvit.results.record import load_record, stored_runs
 from bootvit.study.cluster.connection import connect, environment
-from bootvit.study.cluster.ray_train import PrivateConfig
+from bootvit.study.cluster.ray_train import BareConfig, join_group
 
 TINY = {"model": {"depth": 1, "width": 8, "heads": 1}, "data.fraction": 0.1, "train": {"steps": 1, "precision": "fp32"}}
 CORES = psutil.cpu_count()
@@ -87,12 +87,13 @@ def stock():
             from ray.train import RunConfig, ScalingConfig
             from ray.train.torch import TorchTrainer
 
-            meeting = PrivateConfig(
-                backend="gloo", meeting_file=f"{private}/{time.time_ns()}"
-            )  # the stock one would listen everywhere
+            meeting = f"{private}/{time.time_ns()}"  # the stock backend would listen everywhere
             scaling, storage = ScalingConfig(num_workers=1), RunConfig(storage_path=private)
             TorchTrainer(
-                empty, train_loop_config={}, torch_config=meeting, scaling_config=scaling, run_config=storage
+                lambda: join_group("gloo", meeting),
+                torch_config=BareConfig(),
+                scaling_config=scaling,
+                run_config=storage,
             ).fit()
 
         for name, trainable, count in (("stock Tune", empty, 8), ("Tune over a TorchTrainer", nested, 4)):

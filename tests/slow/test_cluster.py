@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import signal
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,7 @@ import pytest
 import bootvit
 from helpers import (
     BOOTVIT,
+    LONG,
     TINY,
     blocks,
     cli,
@@ -32,6 +34,7 @@ from helpers import (
 
 RAY = str(Path(sys.executable).with_name("ray"))
 NODE = Path(__file__).with_name("node.py")
+SICK_GPUS = Path(__file__).with_name("sick_gpus.py")
 
 
 class Cluster:
@@ -127,15 +130,50 @@ def test_the_only_node_dies_and_two_others_join(tmp_path, cluster, long_study, a
     assert_unbroken(out)
 
 
-def test_nodes_that_cannot_see_the_data_or_the_output_are_named(tmp_path, cluster):
-    data, out = shades(tmp_path / "data"), tmp_path / "out"
+def test_nodes_that_cannot_see_the_data_or_the_output_are_named_early_or_late(tmp_path, cluster):
+    data, out, log = shades(tmp_path / "data"), tmp_path / "out", tmp_path / "log"
     out.mkdir()
-    for hidden in (data, out):
-        cluster.add_worker(in_namespace("mount", f"mount -t tmpfs none {hidden}"))
-    arguments = [study_file(tmp_path), f"data.source={data}", "--address", cluster.address, "--out", out]
-    message = cli("study", *arguments, code=2).stderr
-    assert "cannot see the output" in message and "has no class folders" in message
-    assert not (out / "runs").exists()
+    without_data, without_output = (in_namespace("mount", f"mount -t tmpfs none {hidden}") for hidden in (data, out))
+    impatient = "from bootvit.study.cluster import nodes; nodes.NFS_SECONDS = 1; import bootvit.cli.app as a; a.main()"
+    path = study_file(tmp_path, recipe=LONG | {"train.steps": 10**6, "data.source": str(data), "data.fraction": 1})
+    command = [sys.executable, "-c", impatient, "study", path, "--address", cluster.address, "--out", out]
+
+    unfit = [cluster.add_worker(without_data), cluster.add_worker(without_output)]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert refused.returncode == 2 and not (out / "runs").exists()
+    assert "cannot see the output" in refused.stderr and "has no class folders" in refused.stderr
+
+    fit = cluster.add_worker()
+    for node in unfit:
+        cluster.kill(node)
+    with log.open("w") as file, started(command, stderr=file) as driver:
+        wait_for(lambda: under_way(out))
+        cluster.kill(fit)
+        wait_for(lambda: "Waiting for a worker with cpus=1" in log.read_text())
+        cluster.add_worker(without_output)
+        assert driver.wait(300) == 2
+    assert "No fit worker is left" in log.read_text() and "cannot see the output" in log.read_text()
+    assert trials(out)["status"].tolist() == ["running"]  # the node's fault is not held against the run
+
+
+def test_sick_gpus_are_retired_and_their_runs_go_elsewhere(tmp_path, cluster):
+    """The GPUs are only declared, and a plugin plays their faults."""
+    cluster.add_worker(cpus=4, gpus=4)
+    recipe = TINY | {"method.name": "on_sick_gpus", "train.device": "auto"}
+    path = study_file(tmp_path, recipe=recipe, seeds=3)
+    command = ["study", path, "--plugin", SICK_GPUS, "--address", cluster.address, "--out"]
+    dead, flaky = "GPU 0 was booked. The GPU cannot be used", "GPU 1 broke down 2 times in a row: CUDA error: uncorr"
+    log = tmp_path / "log"
+    with log.open("w") as file, started([*BOOTVIT, *command, tmp_path / "one"], stderr=file) as driver:
+        wait_for(lambda: dead in log.read_text() and flaky in log.read_text(), 300)
+        (cluster.home / "go").touch()
+        assert driver.wait(300) == 0
+    assert trials(tmp_path / "one")["status"].tolist() == ["completed"] * 3
+    assert log.read_text().count("Its run goes elsewhere") == 2
+
+    notes = cli(*command, tmp_path / "two", "train.workers=2", "seeds=1").stderr
+    assert trials(tmp_path / "two")[["status", "world_size"]].to_numpy().tolist() == [["completed", 2]]
+    assert dead in notes
 
 
 def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, cluster):

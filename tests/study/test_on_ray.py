@@ -8,6 +8,7 @@ import ray
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import bootvit
+from bootvit.study.queue import Queue
 from helpers import TINY, cli, outcome, study_file, trials
 
 
@@ -59,3 +60,21 @@ def test_two_workers_through_ray_train_match_one(tmp_path):
     bootvit.train(recipe, out=tmp_path / "one")
     assert trials(tmp_path / "two")["world_size"].tolist() == [2]
     pd.testing.assert_frame_equal(*(outcome(tmp_path / n).filter(like="loss") for n in ("two", "one")), rtol=2e-3)
+
+
+def test_scores_and_results_reach_a_driver_that_sees_no_record(tmp_path, monkeypatch):
+    """As on NFS, for a minute. One core is allowed, so the private Ray must count one."""
+    live, cores, observe = [], set(), Queue.observe
+
+    def spy(queue, record):
+        live.append(record.status)
+        cores.add(ray.cluster_resources()["CPU"])
+        observe(queue, record)
+
+    monkeypatch.setattr(Queue, "observe", spy)
+    monkeypatch.setattr("bootvit.results.tables.load_record", lambda *_: None)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)
+    study = {"recipe": TINY | {"train.steps": 60}, "seeds": 2, "early_stopping": True}
+    assert bootvit.run_study(study, out=tmp_path).counts == {"completed": 2}
+    assert trials(tmp_path)["val_accuracy"].notna().all()
+    assert "running" in live and cores == {1}

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import joblib
 import ray
-from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader
 
 from bootvit.errors import InputError
+from bootvit.study.cluster import internals
 
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
 _TOKEN = secrets.token_hex(32)  # Ray keeps a token for the life of the process
@@ -81,20 +81,18 @@ def _private_ray() -> Iterator[str]:
             "NCCL_SOCKET_IFNAME": loopback,
         }
         stack.enter_context(environment(private))
-        # This process read both when it imported Ray.
-        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-        ray_constants.ENABLE_RAY_CLUSTER = False
-        AuthenticationTokenLoader.instance().reset_cache()
-        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.enter_context(internals.loopback_only())
+        internals.forget_token()
+        stack.callback(internals.forget_token)
         stack.callback(ray.shutdown)
-        # Ray probes the clouds' metadata addresses unless it finds this file in its home folder.
+        internals.stop_cloud_probes(home=Path(folder))
         # Workers get the real home back, for the data cache and for a bucket's credentials.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         home = "HOME" if os.name == "posix" else "USERPROFILE"
         real_home = {"env_vars": {home: str(Path.home())}}
         with environment({home: folder, "PYTHONUSERBASE": site.getuserbase()}):
             ray.init(
                 address="local",
+                num_cpus=joblib.cpu_count(),  # Ray's own count ignores the affinity that Slurm or taskset has set
                 include_dashboard=False,
                 _node_ip_address="127.0.0.1",
                 _temp_dir=folder,

@@ -2,15 +2,16 @@
 
 import hashlib
 import io
+import shutil
 import sys
+import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
-
-from filelock import FileLock
 
 from bootvit import plugins
 from bootvit.data.pixels.cache import cache_folder
@@ -20,24 +21,26 @@ from bootvit.methods import METHODS
 from bootvit.models import MODELS
 from bootvit.recipe.schema import Recipe
 from bootvit.registry import Registry
-from bootvit.results.folder import Folder
 from bootvit.study.spec.study import Study
 from bootvit.tasks import TASKS
 from bootvit.training import identity
 
 MAX_BYTES = 100 * 2**20
-_ARCHIVE = "plugins.zip"
 
 
 @dataclass(frozen=True)
 class Shipment:
-    digest: str  # travels through Ray, so whoever can write to the output cannot swap the code
+    digest: str  # of the archive, which travels through Ray: whoever can write to the output cannot swap the code
     modules: tuple[str, ...]
 
 
 class Parcel(NamedTuple):
     archive: bytes
     modules: tuple[str, ...]
+
+    @property
+    def shipment(self) -> Shipment:
+        return Shipment(hashlib.sha256(self.archive).hexdigest(), self.modules)
 
 
 def pack(study: Study, recipes: Iterable[Recipe]) -> Parcel:
@@ -64,23 +67,17 @@ def pack(study: Study, recipes: Iterable[Recipe]) -> Parcel:
     return Parcel(content.getvalue(), tuple(modules))
 
 
-def send(parcel: Parcel, scratch: Folder) -> Shipment:
-    scratch.write(_ARCHIVE, parcel.archive)
-    return Shipment(hashlib.sha256(parcel.archive).hexdigest(), parcel.modules)
-
-
-@cache
-def receive(shipment: Shipment, scratch: Folder) -> None:
+def receive(shipment: Shipment, fetch: Callable[[], bytes]) -> None:
     """Imports the driver's copy of each plugin, ahead of any that this node has installed."""
     if not shipment.modules:
         return
     home = cache_folder() / f"plugins-{shipment.digest[:32]}"
-    with FileLock(home.with_suffix(".lock")):
-        if not home.exists():
-            if hashlib.sha256(content := scratch.read(_ARCHIVE) or b"").hexdigest() != shipment.digest:
-                raise InputError(f"{scratch}/{_ARCHIVE} is not what the driver wrote. Run the study again.")
-            zipfile.ZipFile(io.BytesIO(content)).extractall(partial := home.with_suffix(".partial"))
+    if not home.exists():
+        partial = Path(tempfile.mkdtemp(".partial", home.name, home.parent))
+        zipfile.ZipFile(io.BytesIO(fetch())).extractall(partial)
+        with suppress(OSError):  # another worker was first, perhaps on another node with the same home folder
             partial.rename(home)
+        shutil.rmtree(partial, ignore_errors=True)
     sys.path.insert(0, str(home))
     for module in shipment.modules:
         import_module(module)
