@@ -1,8 +1,18 @@
 # An autoscaling GPU cluster on AWS: a small head that stays, and spot workers that come and go.
-# Fill in the four REPLACE values, then follow docs/clusters.md. Checked against Ray's schema; never launched.
+# Fill in the four REPLACE values, then follow docs/clusters.md. It has never been launched on AWS.
+#
+# Before the first study:
+# - Give the subnet's route table a gateway endpoint for S3. Without one, every checkpoint passes the NAT gateway,
+#   which charges by the gigabyte:
+#     aws ec2 create-vpc-endpoint --vpc-id VPC --route-table-ids TABLE --service-name com.amazonaws.us-west-2.s3
+# - Have the bucket drop abandoned uploads. A spot worker that goes in mid-write leaves parts that are billed, and
+#   that no listing of objects shows. This command replaces the bucket's other lifecycle rules:
+#     aws s3api put-bucket-lifecycle-configuration --bucket BUCKET --lifecycle-configuration \
+#       '{"Rules": [{"Status": "Enabled", "Filter": {}, "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1}}]}'
 cluster_name: bootvit
 auth_mode: token
 max_workers: 8
+upscaling_speed: 8 # start all the nodes that a study asks for in one round
 idle_timeout_minutes: 5
 
 provider:
@@ -20,7 +30,7 @@ available_node_types:
     resources: {CPU: 0} # it drives the study and trains nothing
     node_config:
       <<: &node
-        ImageId: ami-REPLACE # a Deep Learning Base GPU AMI on Ubuntu 24.04, which has Python 3.12
+        ImageId: ami-REPLACE # a Deep Learning Base GPU AMI on Ubuntu 24.04, with a driver for CUDA 13
         # Named here because the group that Ray would create opens SSH to the world.
         # Yours needs two inbound rules: everything from itself, and SSH from your own network.
         SecurityGroupIds: [sg-REPLACE]
