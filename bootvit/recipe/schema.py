@@ -70,7 +70,7 @@ class TrainSettings(Settings):
     checkpoint_seconds: float | None = Field(None, ge=0)
     """Time between checkpoints; null for 10 s, stretched so that saving takes at most 2 % of the time."""
     compile: bool = False
-    """Use torch.compile on the networks. It gains nothing on a CPU."""
+    """Compile the forward pass and the losses, with CUDA graphs on one GPU. It gains nothing on a CPU."""
     tensorboard: bool = False
     """Log each epoch to `runs/ID/tensorboard`."""
     report: bool = True

@@ -9,8 +9,8 @@ from bootvit.errors import InputError
 from bootvit.results.folder import Folder
 from bootvit.training.process_group import ProcessGroup
 
-# A network file system may take this long to show another machine's new file.
-VISIBLE_WITHIN_SECONDS = 30.0
+# NFS may remember for a minute that a folder was missing.
+VISIBLE_WITHIN_SECONDS = 90.0
 
 
 def check_shared(group: ProcessGroup, folder: Folder) -> None:

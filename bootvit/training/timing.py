@@ -87,7 +87,7 @@ def _load(task: Task) -> tuple[Shard, float]:
 
 def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> Pace:
     """Times two batch sizes and draws a line through them: one full step of a large run can take minutes on a CPU."""
-    alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1}))
+    alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1, "compile": False}))
     learner = Learner(alone, source, ProcessGroup(), model)
     shard, load_seconds = _load(learner.task)
     most = min(shard.size, recipe.train.micro_batch)
