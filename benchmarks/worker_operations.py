@@ -51,7 +51,7 @@ def row(name, workers, as_on_cuda=False):
     with ExitStack() as stack:
         if as_on_cuda:
             stack.enter_context(patch("bootvit.training.devices.normalise_whole_batch", use_sync_batch_norm))
-            # SyncBatchNorm then takes the CPU for a plugged-in accelerator. So would autocast, which fp32 can do without.
+            # SyncBatchNorm then takes the CPU for a plugged-in accelerator. So would autocast, which is left out.
             stack.enter_context(patch("torch._C._get_privateuse1_backend_name", lambda: "cpu"))
             stack.enter_context(patch.object(Learner, "autocast", lambda _: nullcontext()))
         learner = Learner(recipe, load_source(recipe.data), ProcessGroup(0, workers))

@@ -30,6 +30,7 @@ def graphs(monkeypatch):
 
 def learner_of(words, **keys):
     recipe = load_recipe(TINY | {"model.depth": 1, "train.compile": True} | keys, words)
+    torch.manual_seed(recipe.train.seed)  # the guide that has yet to train is random
     return Learner(recipe, load_source(recipe.data), ProcessGroup())
 
 
