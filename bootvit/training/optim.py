@@ -53,6 +53,15 @@ def _groups(settings: OptimSettings, offered: ParameterGroups, weights: Sequence
     ]
 
 
+def _fused_sgd(groups: list[dict[str, Any]], lr: float) -> torch.optim.SGD:
+    sgd = torch.optim.SGD(groups, lr, momentum=0.9, fused=True)
+    # The kernel starts all momenta at once, and would fail on a weight whose first gradient comes later.
+    for group in groups:
+        for weight in group["params"]:
+            sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    return sgd
+
+
 def build_optimisers(settings: OptimSettings, method: Method) -> list[torch.optim.Optimizer]:
     """Each weight belongs to one of them. Their rates are tensors on the device, which `set_rate` fills."""
     offered, matrices = method.parameter_groups(), hidden_matrices(settings, method)
@@ -63,7 +72,7 @@ def build_optimisers(settings: OptimSettings, method: Method) -> list[torch.opti
     if rest := _groups(settings, offered, [weight for weight in method.parameters() if weight not in taken]):
         # Only the fused kernels read the rate where it lies. The others would fetch it to the host.
         if settings.name == "sgd":
-            optimisers.append(torch.optim.SGD(rest, settings.lr, momentum=0.9, fused=True))
+            optimisers.append(_fused_sgd(rest, settings.lr))
         else:
             optimisers.append(torch.optim.AdamW(rest, settings.lr, fused=True))
     return optimisers

@@ -1,5 +1,6 @@
 """The training step: its schedule, its compilation and what it leaves behind."""
 
+import copy
 import math
 from types import SimpleNamespace
 
@@ -17,7 +18,7 @@ from bootvit.results.folder import Folder
 from bootvit.training import gradient_exchange
 from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
-from bootvit.training.optim import build_optimisers
+from bootvit.training.optim import build_optimisers, set_rate
 from bootvit.training.process_group import ProcessGroup
 from helpers import TINY
 
@@ -87,6 +88,20 @@ def test_a_plugins_network_offers_its_own_parameter_groups():
         "middle.weight": ("Muon", 0.5, 0.1),
         "last.weight": ("AdamW", 1, 0.1),
     }
+
+
+def test_sgd_is_pytorchs_when_a_weight_gets_its_first_gradient_late():
+    ours = OneNetwork(None, Blueprint(SimpleNamespace(build=Ladder), {}))
+    theirs = copy.deepcopy(ours)
+    (fused,) = build_optimisers(OptimSettings(name="sgd", weight_decay=0.1), ours)
+    set_rate(fused, 0.5)
+    plain = torch.optim.SGD(theirs.parameters(), 0.5, momentum=0.9, weight_decay=0.1)
+    for method, optimiser in ((ours, fused), (theirs, plain)):
+        for reached in (2, 3, 4):
+            optimiser.zero_grad()
+            sum(weight.sin().sum() for weight in list(method.parameters())[:reached]).backward()
+            optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_progress_that_cannot_be_written_does_not_fail_the_run(tmp_path, monkeypatch, caplog):
