@@ -7,14 +7,23 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from bootvit.data.settings import DataSettings, ImageSettings
+from bootvit.methods.base import MethodSettings
 from bootvit.methods.guidance import AUTO, GuideSettings
+from bootvit.models.base import ClassifierSettings, ModelSettings
 from bootvit.models.bridge import TIMM
+from bootvit.registry import CLASSIFICATION
 from bootvit.settings import Settings
 
 SECTIONS = ("data", "model", "method", "optim", "train", "task")
 GUIDE = "method.guide"
 LINKS = ("model.init", "method.teacher", GUIDE)  # keys that name a trained network
 ARM = "arm:"
+
+
+class TaskSettings(Settings):
+    name: str = CLASSIFICATION
+    """What is learnt. Left out, it is the task that the method, the model or the source serves."""
 
 
 class OptimSettings(Settings):
@@ -91,14 +100,26 @@ class TrainSettings(Settings):
 class Recipe:
     """One run's settings, with every default filled in."""
 
-    task: Any  # these four are of the classes that their names choose
-    data: Any
-    model: Any
-    method: Any
+    task: TaskSettings  # these four are of the subclasses that their names choose
+    data: DataSettings
+    model: ModelSettings
+    method: MethodSettings
     optim: OptimSettings
     train: TrainSettings
     earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the `auto` guide and a study's arms
     is_guide: bool = False  # trained only as another run's `auto` guide, and kept apart from the results
+
+    @property
+    def images(self) -> ImageSettings:
+        """`data`, in a classifier's recipe."""
+        assert isinstance(self.data, ImageSettings)
+        return self.data
+
+    @property
+    def classifier(self) -> ClassifierSettings:
+        """`model`, in a classifier's recipe."""
+        assert isinstance(self.model, ClassifierSettings)
+        return self.model
 
     def sections(self) -> dict[str, Settings]:
         return {name: getattr(self, name) for name in SECTIONS}

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -21,21 +21,13 @@ from bootvit.data.splits import Splits, count_images, draw_splits
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
-from bootvit.registry import CLASSIFICATION, Registry
+from bootvit.recipe.schema import Recipe, TaskSettings
+from bootvit.registry import Registry
 from bootvit.results.inspection import Inspection
-from bootvit.settings import Settings
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.text import printable
 
-if TYPE_CHECKING:
-    from bootvit.recipe.schema import Recipe
-
 TASKS: Registry[type["Task"]] = Registry("task.name")
-
-
-class TaskSettings(Settings):
-    name: str = CLASSIFICATION
-    """What is learnt. Left out, it is the task that the method, the model or the source serves."""
 
 
 class Shard(NamedTuple):
@@ -62,7 +54,7 @@ class ClassScore(NamedTuple):
     precision: float | None  # None if nothing was taken for the class
 
 
-def check_data(recipe: "Recipe", source: Source, workers: int = 1) -> int:
+def check_data(recipe: Recipe, source: Source, workers: int = 1) -> int:
     """Checks that the data can serve the recipe, and returns the steps in an epoch."""
     count, workers = count_images(source, recipe.data)["train"], max(workers, recipe.train.workers)
     steps, pieces = math.ceil(count / recipe.train.batch_size), recipe.train.accumulate
@@ -105,16 +97,16 @@ class Task:
         return names | METHODS[names["method.name"]].recipe_defaults(given) | (model.recipe_defaults() if model else {})
 
     @classmethod
-    def objection(cls, recipe: "Recipe") -> str | None:
+    def objection(cls, recipe: Recipe) -> str | None:
         """What is wrong with the sections together. It opens with the key to change."""
         return None
 
     @classmethod
-    def arguments(cls, recipe: "Recipe", facts: Mapping[str, Any]) -> dict[str, Any]:
+    def arguments(cls, recipe: Recipe, facts: Mapping[str, Any]) -> dict[str, Any]:
         """What the model's `build` is called with. `facts` are from `describe`, since the data may be gone."""
         return {}
 
-    def __init__(self, recipe: "Recipe", source: Any, device: torch.device, rank: int = 0, workers: int = 1) -> None:
+    def __init__(self, recipe: Recipe, source: Any, device: torch.device, rank: int = 0, workers: int = 1) -> None:
         self.recipe, self.source, self.device, self.rank, self.workers = recipe, source, device, rank, workers
         self._told: set[str] = set()
         self.inherited = np.empty(0, np.int64)  # digests of what the runs that it builds on were trained on
@@ -288,7 +280,7 @@ class Task:
         return load_source(settings, datasets), is_own and settings == run.recipe.data
 
     @classmethod
-    def for_scoring(cls, run: Pretrained, recipe: "Recipe", source: Any) -> "Task":
+    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> "Task":
         """On the run's device. The source need have no training split."""
         task = cls(recipe, source, run.device)
         task.adopt(run)

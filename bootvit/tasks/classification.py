@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.transforms.preprocess import Preprocess, pixel_statistics
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
+from bootvit.recipe.schema import Recipe
 from bootvit.registry import CLASSIFICATION
 from bootvit.results.inspection import Inspection
 from bootvit.tasks.base import ClassScore, Frozen, Task
@@ -25,9 +26,6 @@ from bootvit.tasks.presets import classifier_defaults
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.tasks.reopening import reopen_images
 from bootvit.tasks.teacher import for_classes_of, on_inputs_of
-
-if TYPE_CHECKING:
-    from bootvit.recipe.schema import Recipe
 
 CLASSES_SHOWN = 30
 
@@ -42,12 +40,12 @@ class Classification(Task, name=CLASSIFICATION):
         return classifier_defaults(given)
 
     @classmethod
-    def objection(cls, recipe: "Recipe") -> str | None:
+    def objection(cls, recipe: Recipe) -> str | None:
         model, size = recipe.model, recipe.data.image_size
         return model.objection(size) or METHODS[recipe.method.name].objection(recipe.method, model, size)
 
     @classmethod
-    def arguments(cls, recipe: "Recipe", facts: Mapping[str, Any]) -> dict[str, Any]:
+    def arguments(cls, recipe: Recipe, facts: Mapping[str, Any]) -> dict[str, Any]:
         return {"image_size": recipe.data.image_size, "classes": len(facts["classes"])}
 
     @cached_property
@@ -151,7 +149,7 @@ class Classification(Task, name=CLASSIFICATION):
         return reopen_images(run, settings, datasets, is_own, changed), is_own
 
     @classmethod
-    def for_scoring(cls, run: Pretrained, recipe: "Recipe", source: Any) -> "Task":
+    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> "Task":
         if unknown := set(source.classes) - set(run.classes):
             raise InputError(f"{recipe.data.source} has the class {min(unknown)}, which the run does not know.")
         if source.classes != run.classes:

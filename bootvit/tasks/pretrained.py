@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +12,8 @@ from bootvit.data.batches import Pixels, fetched, in_batches
 from bootvit.data.pixels.decoding import Decoding
 from bootvit.data.transforms.preprocess import Preprocess
 from bootvit.errors import InputError
+from bootvit.recipe.schema import Recipe
 from bootvit.registry import CLASSIFICATION
-
-if TYPE_CHECKING:
-    from bootvit.recipe.schema import Recipe
 
 
 @dataclass
@@ -32,7 +30,7 @@ class Pretrained:
     device: torch.device = field(default=torch.device("cpu"), init=False)  # of `network`
 
     @property
-    def recipe(self) -> "Recipe":
+    def recipe(self) -> Recipe:
         if self.run_recipe is None:
             raise InputError(f"{self.place} is no run, so it has no recipe. Name a run's folder.")
         return self.run_recipe
