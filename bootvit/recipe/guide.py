@@ -8,7 +8,7 @@ from bootvit.recipe.schema import OptimSettings, Recipe
 
 def guide_recipe(recipe: Recipe) -> Recipe:
     """It takes the run's `data` and `train`, and none of the ViT's settings, so runs that differ in those share it."""
-    method, train = recipe.method, recipe.train
+    method, train = recipe.guidance, recipe.train
     share = train.share if train.flops is None else train.share * method.guide_share
     return Recipe(
         task=recipe.task,

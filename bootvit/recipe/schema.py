@@ -121,6 +121,12 @@ class Recipe:
         assert isinstance(self.model, ClassifierSettings)
         return self.model
 
+    @property
+    def guidance(self) -> GuideSettings:
+        """`method`, in a recipe that has a guide."""
+        assert isinstance(self.method, GuideSettings)
+        return self.method
+
     def sections(self) -> dict[str, Settings]:
         return {name: getattr(self, name) for name in SECTIONS}
 

@@ -36,8 +36,8 @@ class Catalogue(NamedTuple):
 
 def _network(name: str, model: str, method: dict[str, str]) -> Network:
     recipe = load_recipe({"data.source": "cifar10", "model.name": model, "method": method})
-    side = recipe.data.image_size
-    shape = (recipe.model.shape(side) or ())[:3]
+    side = recipe.images.image_size
+    shape = (recipe.classifier.shape(side) or ())[:3]
     with torch.device("meta"):
         network = build_method(recipe, {"classes": range(10)}).kept()
         macs = count_macs(network, torch.empty(1, 3, side, side))

@@ -41,23 +41,23 @@ class Classification(Task, name=CLASSIFICATION):
 
     @classmethod
     def objection(cls, recipe: Recipe) -> str | None:
-        model, size = recipe.model, recipe.data.image_size
+        model, size = recipe.classifier, recipe.images.image_size
         return model.objection(size) or METHODS[recipe.method.name].objection(recipe.method, model, size)
 
     @classmethod
     def arguments(cls, recipe: Recipe, facts: Mapping[str, Any]) -> dict[str, Any]:
-        return {"image_size": recipe.data.image_size, "classes": len(facts["classes"])}
+        return {"image_size": recipe.images.image_size, "classes": len(facts["classes"])}
 
     @cached_property
     def preprocess(self) -> Preprocess:
         return self._preprocess_with(*pixel_statistics(self.source, self.positions["train"]))
 
     def _preprocess_with(self, mean: list[float], std: list[float]) -> Preprocess:
-        return Preprocess(mean, std, self.recipe.data.image_size, self.recipe.data.centre).to(self.device)
+        return Preprocess(mean, std, self.recipe.images.image_size, self.recipe.images.centre).to(self.device)
 
     @property
     def loader(self) -> ImageLoader:
-        return ImageLoader(self.source, self.recipe.data, self.preprocess)
+        return ImageLoader(self.source, self.recipe.images, self.preprocess)
 
     def describe(self) -> dict[str, Any]:
         statistics = {"mean": self.preprocess.mean.tolist(), "std": self.preprocess.std.tolist()}
@@ -71,7 +71,7 @@ class Classification(Task, name=CLASSIFICATION):
         return [
             f"Classes, with their training images: {some_of(listed, CLASSES_SHOWN)}.",
             f"{len(classes)} classes; {self._split_sizes()}. "
-            f"Training {recipe.model.name} at {recipe.data.image_size} px, {recipe.method.name}.",
+            f"Training {recipe.model.name} at {recipe.images.image_size} px, {recipe.method.name}.",
         ]
 
     # Batches

@@ -65,7 +65,7 @@ class Pretrained:
 
     @property
     def preprocess(self) -> Preprocess:
-        data = self.run_recipe.data if self.run_recipe else None
+        data = self.run_recipe.images if self.run_recipe else None
         size, centre = (data.image_size, data.centre) if data else (self.side, 1.0)
         return Preprocess(self.facts["mean"], self.facts["std"], size, centre).to(self.device)
 

@@ -41,7 +41,7 @@ def _seen_here(run: Pretrained, task: Task) -> np.ndarray:
         return draw_splits(source, run.recipe.data, run.recipe.train.seed).positions["train"]
     can_read_again = isinstance(source, ImageSet) and settings.source != GIVEN
     if _knows_only_its_pixels(run) and can_read_again:
-        as_it_read = load_images(settings, request=replace(request_for(run.recipe.data), side=run.side))
+        as_it_read = load_images(task.recipe.images, request=replace(request_for(run.recipe.images), side=run.side))
         return np.flatnonzero(np.isin(as_it_read.digests, run.trained_on))
     return np.empty(0, np.int64)
 

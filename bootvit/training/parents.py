@@ -70,7 +70,7 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
         parents.spent += spent
     if (link := recipe.guide()) and issubclass(method := METHODS[settings.name], Guidable):
         parent = on_device(_open(GUIDE, link, task, stages), task.device, recipe.train.compile)
-        guide = task.as_guide(GUIDE, parent, settings.guide_size, method.reads_guide_logits(settings))
+        guide = task.as_guide(GUIDE, parent, recipe.guidance.guide_size, method.reads_guide_logits(settings))
         with torch.no_grad():
             widths = [grid.shape[-1] for grid in guide.on_example().blocks]
         if not widths:

@@ -2,6 +2,6 @@
 
 from bootvit_tracking import loss, task
 from bootvit_tracking.data import sprites
-from bootvit_tracking.model import settings
+from bootvit_tracking.model import sizes
 
-__all__ = ["loss", "settings", "sprites", "task"]
+__all__ = ["loss", "sizes", "sprites", "task"]

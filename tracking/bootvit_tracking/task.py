@@ -1,7 +1,7 @@
 """Point tracking as a task: its batches and its scores."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 import torch
@@ -39,9 +39,9 @@ class Tracking(Task, name="tracking"):
         return None
 
     def prepared(self, example: Clip, random: np.random.Generator | None) -> Batch:
-        data = self.recipe.data
+        data, settings = cast(VideoSettings, self.recipe.data), cast(TrackingSettings, self.recipe.task)
         if random is None:
-            frames, chosen = metrics.queries(example.visible, self.recipe.task.queries)
+            frames, chosen = metrics.queries(example.visible, settings.queries)
             video = as_input(example.video, data.image_size, metrics.SIDE)
             tracks, visible = example.tracks[:, chosen], example.visible[:, chosen]
         else:
@@ -53,7 +53,7 @@ class Tracking(Task, name="tracking"):
         return Batch(video, frames, tracks[frames, torch.arange(len(frames))], tracks, visible)
 
     def measure(self, network: Any, batch: Batch) -> Mapping[str, Tensor]:
-        settings = self.recipe.task
+        settings = cast(TrackingSettings, self.recipe.task)
         if not batch.frames.numel():
             return dict.fromkeys(self.metrics, batch.video.new_empty(0))
         found = network(batch.video, batch.frames, batch.places, settings.queries == "strided", settings.together)

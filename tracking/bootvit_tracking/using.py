@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import islice, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ import torch
 from bootvit import InputError
 from bootvit.extend import load_for_inference
 from bootvit_tracking.data.clips import as_input
+from bootvit_tracking.data.tapvid import VideoSettings
 from bootvit_tracking.video import frames_of, stated_length, write_overlay
 
 MAX_POINTS = 4096
@@ -84,7 +85,7 @@ def track(
     tracker = load_for_inference(run)
     if (task := tracker.task) != "tracking":
         raise InputError(f"{run} is a run of the task {task}, and this needs a tracker.")
-    frames, size = _read(path, tracker.recipe.data.image_size)
+    frames, size = _read(path, cast(VideoSettings, tracker.recipe.data).image_size)
     rows = _queries(asked, grid, size, len(frames))
 
     device = tracker.device

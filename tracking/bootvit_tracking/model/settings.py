@@ -1,13 +1,10 @@
-"""The tracker's settings, its ablations and its sizes."""
+"""The tracker's settings and its ablations."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bootvit.extend import ModelSettings, register
-
-if TYPE_CHECKING:
-    from bootvit_tracking.model.tracker import Tracker
+from bootvit.extend import ModelSettings
 
 
 class TrackerSettings(ModelSettings):
@@ -66,34 +63,3 @@ class TrackerSettings(ModelSettings):
     @property
     def scales(self) -> int:
         return 4 if self.backbone == "resnet50" else 2
-
-    def build(self) -> "Tracker":
-        from bootvit_tracking.model.tracker import Tracker
-
-        return Tracker(self)
-
-    def start(self, network: "Tracker") -> None:
-        if self.pretrained and self.backbone == "resnet50":
-            network.features.backbone.load_imagenet()  # type: ignore[operator]
-
-    @classmethod
-    def recipe_defaults(cls) -> dict[str, Any]:
-        """The papers' training, with our choices where they are silent."""
-        optim = {"optim.lr": 2e-4, "optim.ema": 0.999, "data.jitter": 0.2}
-        data = {"data.image_size": 512, "data.frames": 24, "data.points": 750}
-        return optim | data | {"train.batch_size": 32, "train.accumulate": 4, "train.steps": 9000}
-
-
-class _Tiny(TrackerSettings):
-    @classmethod
-    def recipe_defaults(cls) -> dict[str, Any]:
-        return {"optim.lr": 1e-3, "train.batch_size": 1, "train.steps": 7000, "train.precision": "fp32"}
-
-
-_V2: dict[str, Any] = {"cost_volume": False, "key_aware": True, "position_update": True}
-_TINY: dict[str, Any] = {"backbone": "tiny", "width": 64, "heads": 4, "depth": 3, "encoder_depth": 0, "ffn_width": 128}
-# Their clips are one window long, so content that was handed over would be new to them.
-register("taptr_tiny", _Tiny, **_TINY, cost_grid=5, handover="never")
-register("taptr_v2_tiny", _Tiny, **_TINY, **_V2, cost_grid=5, handover="never")
-register("taptr", TrackerSettings)
-register("taptr_v2", TrackerSettings, **_V2, depth=5)
