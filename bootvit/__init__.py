@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bootvit.results.status import status
     from bootvit.run.api import train
     from bootvit.run.best import best_run
+    from bootvit.run.doctor import doctor
     from bootvit.run.dropin import Bootstrap
     from bootvit.run.evaluating import evaluate
     from bootvit.run.exporting import export
@@ -26,6 +27,7 @@ __all__ = [
     "best_run",
     "catalogue",
     "copy_study",
+    "doctor",
     "evaluate",
     "export",
     "load_plugin",
@@ -42,6 +44,7 @@ _HOMES = {
     "best_run": "bootvit.run.best",
     "catalogue": "bootvit.study.catalogue",
     "copy_study": "bootvit.study.spec.shipped",
+    "doctor": "bootvit.run.doctor",
     "evaluate": "bootvit.run.evaluating",
     "export": "bootvit.run.exporting",
     "load_plugin": "bootvit.plugins",

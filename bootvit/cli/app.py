@@ -197,6 +197,21 @@ def report(
     print(f"Report: {page}")
 
 
+@app.command()
+def doctor(
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="The device to check.")] = "auto",
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHECK", help="A name from the table's first column; may repeat."),
+    ] = None,
+) -> None:
+    """Check and time this machine's devices, without Ray. Prints a table for a bug report."""
+    checkup = bootvit.doctor(device, only or (), progress=lambda check: print(f"Checking: {check}", file=sys.stderr))
+    print(checkup)
+    if not checkup.passed:
+        raise typer.Exit(1)
+
+
 @app.command("list")
 def list_everything(plugin: Plugins = None) -> None:
     """List the shipped studies, the methods, and the networks with their sizes (the paper's Table 2)."""

@@ -133,7 +133,7 @@ def load_images(settings: ImageSettings, datasets: Any = None, request: Request 
     if datasets is not None:
         listing = partial(list_datasets, datasets, request.side, whole=request.decoding.whole)
         # Nothing shows whether an object has changed, so it is never cached. Open files outlive their folder.
-        with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        with tempfile.TemporaryDirectory(dir=cache_folder(), ignore_cleanup_errors=True) as folder:
             return _named_by_groups(cached(Origin("data", "", listing), request, Path(folder)), settings)
     if settings.source == "digits":
         return named.digits()

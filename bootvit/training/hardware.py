@@ -58,6 +58,12 @@ def check_gpu() -> None:
         raise GpuError(f"The GPU cannot be used. A test product gave {total} and not {8**3}. Use another.")
 
 
+def shows_nvidia_gpu() -> bool:
+    """Whether this machine offers one, whatever PyTorch makes of it."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")  # the last is Slurm's
+    return shutil.which("nvidia-smi") is not None and not hidden
+
+
 @cache
 def _note_idle_gpu() -> None:
     try:
@@ -72,9 +78,8 @@ def device_type(settings: TrainSettings) -> str:
         return settings.device
     if torch.cuda.is_available():
         return "cuda"
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if shutil.which("nvidia-smi") and visible not in ("", "-1", "NoDevFiles"):  # the last is Slurm's for none
-        if visible is not None:
+    if shows_nvidia_gpu():
+        if "CUDA_VISIBLE_DEVICES" in os.environ:
             return "cuda"  # a scheduler has booked it, so the run must stop and say what is wrong
         _note_idle_gpu()
     alone = settings.workers == 1 and os.environ.get("WORLD_SIZE", "1") == "1"

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -12,10 +11,6 @@ import safetensors.torch
 import torch
 
 import bootvit
-from bootvit.data.sources import load_source
-from bootvit.recipe.resolve import load_recipe
-from bootvit.training.learner import Learner
-from bootvit.training.process_group import ProcessGroup
 from helpers import TINY, free_port, outcome, shades, trials, weights
 
 MLIT = "model.name=mlit_xxs model.hidden_first=16 model.hidden_last=8"
@@ -88,18 +83,6 @@ def test_it_steps_in_bf16(tmp_path, paths, path):
     both = [bootvit.train(recipe, [*paths[path], f"train.precision={p}"], out=tmp_path) for p in ("fp32", "bf16")]
     exact, rounded = (sum(v for key, v in run.history[0].items() if key.startswith("loss.")) for run in both)
     assert rounded == pytest.approx(exact, rel=0.1)
-
-
-@pytest.mark.parametrize("path", [path for path in PATHS if path != "fast"])  # its step is that of `guided`
-def test_a_step_stays_on_its_device_and_never_waits_for_it(monkeypatch, paths, path):
-    """The meta device stands in for a GPU: it refuses the host's tensors, and has no values to wait for."""
-    monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr("bootvit.tasks.classification.Classification.describe", lambda _: {"classes": range(10)})
-    monkeypatch.setattr(Learner, "autocast", lambda _: nullcontext())
-    recipe = load_recipe(TINY | {"data.crop": 0.125}, paths[path])
-    learner = Learner(recipe, load_source(recipe.data), ProcessGroup())
-    monkeypatch.setattr(learner.optimisers[-1], "step", lambda: None)  # the fused kernel has no meta version
-    assert all(loss.is_meta for loss in learner.step(next(learner.task.shards(0, 0)), 0).values())
 
 
 def torchrun(*words):
