@@ -5,6 +5,7 @@ python benchmarks/more_runs.py [STUDIES]
 
 import math
 import sys
+from itertools import cycle, product
 
 import pandas as pd
 
@@ -41,12 +42,12 @@ def describe(rows):
 
 
 def main(studies):
-    seeds = range(100, 100 + studies)  # the rule was chosen on seeds below 100
-    rows = pd.DataFrame([row for f in FUNCTIONS for seed in seeds for row in follow(f, seed, (0.6, 1.2)[seed % 2])])
+    cases = product(FUNCTIONS, range(100, 100 + studies))  # the rule was chosen on seeds below 100
+    rows = pd.DataFrame([row for case, noise in zip(cases, cycle([0.6, 1.2])) for row in follow(*case, noise)])
     whole = rows.groupby(["function", "seed", "runs"])[["said", "took"]].max(skipna=False)
     print(f"{studies} studies a function, with one seed a setting. Runs in all, as the report said and as it took:")
     print(pd.DataFrame({"each factor": describe(rows), "a study's last factor": describe(whole)}).round(2).to_string())
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1)

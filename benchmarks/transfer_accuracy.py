@@ -53,11 +53,12 @@ def judge(landscape, seeds, number, settings=32):
 
 
 def main(studies):
+    numbers = range(100, 100 + studies)  # the interval's width was chosen on numbers below 100
     cases = [(landscape, seeds) for landscape in LANDSCAPES for seeds in (1, 3)]
-    rows = pd.DataFrame([judge(*case, number) for case in cases for number in range(studies)])
+    rows = pd.DataFrame([judge(*case, number) for case in cases for number in numbers])
     print(f"Means over {studies} studies, each of 32 settings on two data sets:")
     print(rows.groupby(["landscape", "seeds"], sort=False).mean().round(2).to_string())
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 40)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

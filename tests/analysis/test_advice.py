@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
+from bootvit.study.checks import check_study
 from bootvit.study.designs.fixed import points
 from bootvit.study.spec.definition import definition, limits
 from bootvit.study.spec.space import describe
@@ -55,7 +56,7 @@ def test_the_next_round_widens_and_fixes(tmp_path):
     }
     found = json.loads((out / "report/summary.json").read_text())
     assert following.base.values["method.decay"] == found["best"]["setting"]["method.decay"]
-    assert following.settings.confirm == 3
+    assert (following.settings.confirm, following.settings.confirm_seeds) == (3, 3)
     assert "α matters: best from 0.4 to 0.6" in found["findings"][0]
     assert found["runs"] == {"completed": 24} and "sets aside 1 earlier run for its β" in found["findings"][-1]
     assert "method.beta is 50" in (out / "report/tables/set_aside.csv").read_text()
@@ -81,6 +82,7 @@ def test_a_grid_keeps_its_values_and_an_unfinished_round_comes_first(tmp_path):
     )
     assert done.advice.study["space"] == {"optim.lr": [1e-4, 1e-3, 1e-2, 0.1]}
     assert "learning rate matters: best at 0.001, and about 26 points worse at 0.1" in findings(done)[0]
+    assert check_study(load_study(done.advice.study))
     assert halfway.advice.steps == ["Finish this round, which has 3 runs to go: run it again."]
     assert halfway.advice.study["space"] == content["space"]
 

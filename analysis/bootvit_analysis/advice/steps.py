@@ -13,7 +13,8 @@ from bootvit_analysis.advice.evidence import edges, negligible, verdicts
 from bootvit_analysis.advice.ranges import beyond
 from bootvit_analysis.factors import NULL, show
 from bootvit_analysis.ranking import winners
-from bootvit_analysis.results import Results, column
+from bootvit_analysis.results import FRACTION, Results, column
+from bootvit_analysis.sobol import Sensitivity
 from bootvit_analysis.tables import value_text
 from bootvit_analysis.tuning import is_searched
 from bootvit_analysis.words import counted, listed
@@ -25,7 +26,6 @@ MAX_GROWTH = 3  # one round adds at most this many times the runs so far
 SEEDS_FOR_INTERVALS, CONFIRMED = 3, 3
 MIN_LEVELS = 3  # of two, each is an edge
 _GRIDS = ("grid", "sweep")
-_DEFAULT_TRIALS = 32
 # More of a budget is always better, and a size must go with the other sizes.
 _LEFT_TO_THE_USER = ("train.epochs", "train.steps", "train.flops", "train.share", "data.image_size", "model.")
 _FREE_SIZES = ("model.depth", "model.dropout", "model.drop_path")
@@ -114,7 +114,7 @@ def _fix(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
         return
     for key, value in values.items():
         del study["space"][key]
-        study["recipe"][key] = _as_declared(value, results.space[key])
+        study.setdefault("recipe", {})[key] = _as_declared(value, results.space[key])
         for point in study.get("try_first", []):
             point.pop(key, None)
     runs = results.trials
@@ -148,33 +148,48 @@ def _add_runs(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
         yield from _add_seeds(analysis, study)
         return
     arm = max(wanted, key=lambda arm: wanted[arm] / analysis.sensitivity[arm].runs)
-    runs, names = analysis.sensitivity[arm].runs, listed(map(results.labels, open_keys))
-    more, seeds = min(wanted[arm], MAX_GROWTH * runs), study.get("seeds", 1)
+    fit, names = analysis.sensitivity[arm], listed(map(results.labels, open_keys))
     of_arm = f" of {results.labels(arm)}" if len(results.fitted_arms) > 1 else ""
     aim = f"to learn whether {names} {'matters' if len(open_keys) == 1 else 'matter'}"
-    rest = (
-        f" That is a first part of the {wanted[arm]:,.0f} or so that it takes; a higher threshold takes fewer."
-        if more < wanted[arm]
-        else ""
-    )
-    if study.get("design") in _GRIDS:
-        study["seeds"] = seeds + math.ceil(seeds * more / runs)
-        added = round(runs * (study["seeds"] / seeds - 1))
-        yield f"Add {added:,} runs{of_arm}, by raising the seeds from {seeds} to {study['seeds']}, {aim}.{rest}"
-    elif study:
-        conditions = math.prod(len(results.space.get(key, {}).get("choices", [None])) for key in CONDITIONS)
-        settings, trials = math.ceil(more / seeds / conditions), study.get("trials", _DEFAULT_TRIALS)
-        study["trials"] = trials + settings * conditions
-        each = [f"with {counted(seeds, 'seed')}", *([f"under {conditions} conditions"] if conditions > 1 else [])]
-        step = (
-            f"Add {settings * conditions * seeds:,} runs{of_arm}, at {settings:,} new settings {' '.join(each)}, {aim}."
-        )
-        if study["design"] == "tpe":
-            study["design"] = "sobol"
-            step += " They follow a Sobol design, since TPE would crowd them around the best."
-        yield step + rest
+    if not study:
+        yield f"Add about {wanted[arm]:,.0f} runs{of_arm}, at settings spread over the space, {aim}."
+        return
+    more = min(wanted[arm], MAX_GROWTH * fit.runs)
+    if study["design"] in _GRIDS or _settings_in_space(results, arm) < fit.settings * (1 + more / fit.runs):
+        added, how = _raise_seeds(study, fit, more)
     else:
-        yield f"Add about {wanted[arm]:,.0f} runs{of_arm}, at new settings spread over the space, {aim}."
+        added, how = _raise_trials(results, study, fit, more)
+    sentences = [f"Add {added:,} runs{of_arm}, {how}, {aim}."]
+    if sum(bool(results.tunable(other)) for other in results.fitted_arms) > 1:
+        sentences.append("The other arms grow alike.")
+    if more < wanted[arm]:
+        sentences.append(f"That is a part of the {wanted[arm]:,.0f} or so that it takes at this threshold.")
+    if study["design"] == "tpe":
+        study["design"] = "sobol"
+        sentences.append("The design becomes Sobol, since TPE would crowd them around the best.")
+    yield " ".join(sentences)
+
+
+def _settings_in_space(results: Results, arm: str) -> float:
+    entries = [results.space.get(key, {}) for key in results.varied(results.select(arm, stage="search"))]
+    return math.prod(len(entry["choices"]) if "choices" in entry else math.inf for entry in entries)
+
+
+def _raise_seeds(study: dict[str, Any], fit: Sensitivity, more: float) -> tuple[int, str]:
+    """Returns the runs that this adds, and how."""
+    seeds = study.get("seeds", 1)
+    study["seeds"] = seeds + math.ceil(seeds * more / fit.runs)
+    return round(fit.runs * (study["seeds"] / seeds - 1)), f"by raising the seeds from {seeds} to {study['seeds']}"
+
+
+def _raise_trials(results: Results, study: dict[str, Any], fit: Sensitivity, more: float) -> tuple[int, str]:
+    """A trial is one setting under one condition."""
+    seeds = study.get("seeds", 1)
+    conditions = math.prod(len(results.space.get(key, {}).get("choices", [None])) for key in CONDITIONS)
+    settings = math.ceil(more / seeds / conditions)
+    study["trials"] = max(study.get("trials", 0), fit.settings) + settings * conditions
+    under = f" under {conditions} conditions" if conditions > 1 else ""
+    return settings * conditions * seeds, f"at {settings:,} new settings with {counted(seeds, 'seed')}{under}"
 
 
 def _add_seeds(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
@@ -187,8 +202,14 @@ def _add_seeds(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
 
 def _confirm(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
     results = analysis.results
-    if not study or not is_searched(results) or study.get("confirm") is not None:
+    fractions_are_listed = "low" not in results.space.get(FRACTION, {}) or study.get("design") in _GRIDS
+    if not study or not is_searched(results) or not fractions_are_listed or study.get("confirm") == 0:
         return
-    if results.study["design"] != "tpe":
-        yield f"Rerun each arm's {CONFIRMED} best settings on fresh seeds: the best of many is partly lucky."
-    study["confirm"] = CONFIRMED
+    was_confirmed = bool(study.get("confirm")) or results.study["design"] == "tpe"
+    count = study["confirm"] = study.get("confirm") or CONFIRMED
+    seeds = study.get("confirm_seeds") or study.get("seeds", 1)
+    if seeds == 1:
+        seeds = study["confirm_seeds"] = SEEDS_FOR_INTERVALS
+    elif was_confirmed:
+        return
+    yield f"Rerun each arm's best {counted(count, 'setting')} on {seeds} fresh seeds: the best of many is partly lucky."

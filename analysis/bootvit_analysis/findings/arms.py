@@ -88,7 +88,7 @@ def _gain(results: Results, cell: Any) -> str:
     scores = f"{results.labels(cell.metric)} is {both}"
     side = "above" if higher else "below"
     if cell.gain_n == 1:
-        return f"{subject} is {size} {side} {baseline}: {scores}. With one seed, that could be luck."
+        return f"{subject} is {size} {side} {baseline}: {scores}."
     low, high = (cell.gain_low, cell.gain_high) if higher else (-cell.gain_high, -cell.gain_low)
     doubt = f"({interval(results, low, high)}, {cell.gain_n} seeds)"
     if low <= 0:
@@ -113,6 +113,8 @@ def _limits(results: Results, cell: Any, beside: pd.DataFrame) -> Iterator[str]:
         yield "That is only on the settings that the arms have in common."
     if not cell.gain_n:
         return
+    if cell.gain_n == 1:
+        yield "With one seed, that could be luck."
     if cell.baseline_chosen_from and cell.chosen_from != cell.baseline_chosen_from:
         chosen = f"{name} had {counted(cell.chosen_from, 'setting')} to choose from and {baseline} had"
         flattered = "" if getattr(cell, "fresh_seeds", True) else ", and no fresh seed has checked the winners"

@@ -18,7 +18,7 @@ from bootvit_analysis.results import Results
 SHARED = 0.75  # of the settings must have run under both conditions
 SPLIT = 0.5  # the noise that is added to the scores that choose, in standard errors
 DRAWS = 1000
-OWN_VARIANCE = 2.0  # of the luck-free score of a winner, in multiples of one setting's
+OWN_VARIANCE = 3.0  # of the luck-free score of a winner, in multiples of one setting's
 HALF_NORMAL_SD = 0.6
 MIN_BETTER_HALF = 8
 
@@ -85,14 +85,17 @@ def _loss(there: Tuning, here: Tuning, model_noise: float | None) -> dict[str, A
 
     by_setting = here.scores.groupby(level=0)
     means, counts = by_setting.mean()[ours], by_setting.size()[ours]
+    as_measured = means[ours[0]] - means[borrowed]
     if (noise := _noise(here, means, borrowed, model_noise)) is None:
-        return row | {"mean": means[ours[0]] - means[borrowed], "low": math.nan, "high": math.nan}
+        return row | {"mean": as_measured, "low": math.nan, "high": math.nan}
     sd, borrowed_sd, freedom = noise
     own = _winner_without_luck(means.to_numpy(), sd / np.sqrt(counts.to_numpy()))
     loss = 0.0 if row["same_winner"] else own - means[borrowed]
     variance = OWN_VARIANCE * sd**2 / counts[ours[0]] + borrowed_sd**2 / counts[borrowed]
     half = stdtrit(freedom, 0.975) * math.sqrt(variance)
-    return row | {"mean": loss, "low": loss - half, "high": loss + half}
+    # With no repeats the noise may be overstated, and too much taken for luck.
+    most = loss if counts.max() > 1 else max(loss, as_measured)
+    return row | {"mean": loss, "low": loss - half, "high": most + half}
 
 
 def _noise(here: Tuning, means: pd.Series, borrowed: int, model_noise: float | None) -> tuple[float, float, int] | None:
