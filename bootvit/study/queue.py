@@ -1,5 +1,6 @@
 """Decides which run goes next and what becomes of one that ends. It knows nothing of Ray."""
 
+import logging
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from bootvit.study.designs.fixed import Run
 from bootvit.study.designs.halving import Group, Rungs, group_of
 from bootvit.study.designs.schedule import study_runs
 from bootvit.study.ledger import Ledger
+from bootvit.training.late_test import lacks_test
 
 ATTEMPTS = 4  # of a run whose worker keeps dying at the same step
 FIRST_FEW = 4
@@ -27,6 +29,7 @@ class Queue:
         self._ready: deque[str] = deque()
         self._deaths: Counter[tuple[str, int]] = Counter()
         self._started: list[str] = []
+        self._ended: set[str] = set()
         self._groups: dict[str, Group] = {}  # of the active runs that compete at the rungs
         self._stages = ledger.study.stages()  # others need these arms' weights
         if ledger.study.settings.early_stopping:
@@ -45,13 +48,18 @@ class Queue:
         return self._source is None and not self.active
 
     def is_wanted(self, run: Run, trial_id: str) -> bool:
-        """False for a run that has trained already, in this arm or another."""
+        """False for a run that has trained already, in this arm or another, unless it has yet to be tested."""
         self.ledger.take_over(run, trial_id)
         if self.first_arm.setdefault(trial_id, run.arm) != run.arm:
             others = self.ledger.other_arms.setdefault(trial_id, [])
             if run.arm not in others:
                 others.append(run.arm)
-        return trial_id not in self.active and not self.ledger.settled(trial_id)
+        if trial_id in self.active or trial_id in self._ended:
+            return False
+        return (record := self.ledger.settled(trial_id)) is None or self._lacks_test(run, record)
+
+    def _lacks_test(self, run: Run, record: Record) -> bool:
+        return lacks_test(record, run.recipe, self.ledger.contents.source(run.recipe))
 
     def review(self) -> bool:
         """Whether anything is left to train. On the way, runs are taken from other outputs and shared among arms."""
@@ -134,9 +142,10 @@ class Queue:
 
         `record` is the result as the worker sent it. A shared disk may not show the run's file for a minute.
         """
-        tables = self.ledger.tables_of(self.active[trial_id].recipe)
+        run = self.active[trial_id]
+        tables = self.ledger.tables_of(run.recipe)
         record = tables.add(record) if record else tables.read(trial_id)
-        if not failure and not (record and record.finished):
+        if not failure and (not record or not record.finished or self._lacks_test(run, record)):
             # Pre-emption is not the run's fault, so only deaths without progress count against it.
             self._deaths[place := (trial_id, record.checkpoint_step if record else 0)] += 1
             if self._deaths[place] < ATTEMPTS:
@@ -146,7 +155,11 @@ class Queue:
         if failure:
             record = tables.add(record_failure(tables.out, self.blank_record(trial_id), failure))
         assert record is not None
+        if failure and self._lacks_test(run, record):
+            cause = failure.partition("\n")[0]
+            logging.getLogger("bootvit").warning(f"Run {trial_id} stays without a test score. {cause}")
         del self.active[trial_id]
+        self._ended.add(trial_id)
         tables.unfollow(trial_id)
         self.observe(record)
         self._groups.pop(trial_id, None)

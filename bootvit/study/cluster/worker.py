@@ -16,6 +16,7 @@ from bootvit.study.cluster.job import GpuFault, Job, Outcome
 from bootvit.study.cluster.nodes import appears, node_name, node_problem
 from bootvit.study.designs.halving import falls_short
 from bootvit.training import hardware
+from bootvit.training.late_test import lacks_test, score_test
 from bootvit.training.learner import Learner
 from bootvit.training.loop import fit
 from bootvit.training.process_group import ProcessGroup, WorkerLost
@@ -62,14 +63,15 @@ class Worker:
         job = self.job
         # Workers on different nodes may not see the same files.
         stored = group.from_leader(load_record(job.out, job.record.trial_id) if group.leads else None)
-        if stored and stored.finished:
-            return stored
         for stage in job.stages.values():
             _await_run(stage, job.setup.patience)
         # Ray may leave a GPU visible to a worker that has not booked it.
         unbooked = not job.placement.gpus and job.values["train.device"] == "auto"
         recipe = stored_recipe(job.values | {"train.device": "cpu"} if unbooked else job.values)
         source = warm_source(recipe.data, job.record.data_fingerprint)
+        if stored and stored.finished:
+            is_due = group.leads and lacks_test(stored, recipe, source)
+            return score_test(stored, recipe, source, job.out, job.stages) if is_due else stored
         watch = self._watch if group.leads else lambda record: None
         return fit(Learner(recipe, source, group, stages=job.stages), job.record, job.out, watch)
 
