@@ -50,7 +50,8 @@ def _drawn(picture: Image.Image, tracks: np.ndarray, visible: np.ndarray) -> Ima
         colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb(0.618 * point % 1, 0.9, 1))
         if shown:
             draw.line(tail.ravel().tolist(), colour, max(1, round(radius / 2)))
-        draw.circle(tail[-1].tolist(), radius, colour if shown else None, "white" if shown else colour, 1 + (not shown))
+        fill, outline, thickness = (colour, "white", 1) if shown else (None, colour, 2)
+        draw.circle(tail[-1].tolist(), radius, fill, outline, thickness)
     return picture
 
 

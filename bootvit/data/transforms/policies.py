@@ -53,10 +53,10 @@ def _rand_augment(random: np.random.Generator, count: int, magnitude: int) -> tu
     return random.integers(len(NAMES), size=(count, LAYERS)), np.array(0.5), strengths
 
 
-def _auto_augment(random: np.random.Generator, count: int, name: str) -> tuple[np.ndarray, ...]:
+def _auto_augment(random: np.random.Generator, count: int, policy: str) -> tuple[np.ndarray, ...]:
     from torchvision.transforms import AutoAugment, AutoAugmentPolicy  # slow to import
 
-    pairs = AutoAugment(AutoAugmentPolicy.CIFAR10 if name == "auto_cifar" else AutoAugmentPolicy.IMAGENET).policies
+    pairs = AutoAugment(AutoAugmentPolicy.CIFAR10 if policy == "auto_cifar" else AutoAugmentPolicy.IMAGENET).policies
     table = np.array([[(NAMES.index(name), chance, level or 0) for name, chance, level in pair] for pair in pairs])
     chosen = table[random.integers(len(table), size=count)]
     return chosen[..., 0].astype(np.int64), chosen[..., 1], chosen[..., 2] / 9

@@ -10,10 +10,13 @@ from torch import Tensor, nn
 from bootvit.data.images import ImageSet
 from bootvit.data.pixels.decoding import centre_span
 
+SAMPLED_PIXELS, LEAST_SAMPLED_IMAGES = 2_000_000, 64
+
 
 def pixel_statistics(source: ImageSet, positions: np.ndarray) -> tuple[list[float], list[float]]:
     """Each channel's mean and standard deviation, from 0 to 255. A few million pixels fix them well enough."""
-    sample = positions[:: max(1, min(3 * len(positions) * source.side**2 // 6_000_000, len(positions) // 64))]
+    stride = min(len(positions) * source.side**2 // SAMPLED_PIXELS, len(positions) // LEAST_SAMPLED_IMAGES)
+    sample = positions[:: max(1, stride)]
     values = source.pixels[sample].reshape(-1, 3)
     counts = np.stack([np.bincount(channel, minlength=256) for channel in values.T])
     mean = counts @ np.arange(256) / len(values)

@@ -47,7 +47,7 @@ def excerpt(clip: Clip, frames: int, points: int, random: np.random.Generator) -
 def augmented(
     video: Tensor, tracks: Tensor, flip: bool, jitter: float, random: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
-    mirrored = torch.from_numpy(random.random(2) < 0.5 * flip)
+    mirrored = torch.from_numpy(random.random(2) < (0.5 if flip else 0))
     video = video.flip([axis for axis, chosen in zip((3, 2), mirrored, strict=True) if chosen])
     if jitter:
         gain, offset = torch.from_numpy(random.uniform(-jitter, jitter, (2, 3, 1, 1))).float()

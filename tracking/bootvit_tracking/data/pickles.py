@@ -18,7 +18,8 @@ class _Dtype:
         self.code = code
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.code = ">" * (state[1] == ">") + self.code
+        if state[1] == ">":  # big-endian
+            self.code = ">" + self.code
 
 
 class _Array:

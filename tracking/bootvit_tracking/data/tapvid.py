@@ -111,7 +111,8 @@ class VideoSettings(DataSettings):
 
     def datasets(self) -> Any:
         source = Path(self.source)
-        if not (files := _pickles_in(source) if source.is_dir() else [source] * source.is_file()):
+        files = _pickles_in(source) if source.is_dir() else [source]
+        if not (files and source.exists()):
             raise InputError(
                 f"data.source: {source} is no TAP-Vid file, or folder of .pkl files. Give one, or sprites."
             )
