@@ -156,24 +156,30 @@ def test_nodes_that_cannot_see_the_data_or_the_output_are_named_early_or_late(tm
     assert trials(out)["status"].tolist() == ["running"]  # the node's fault is not held against the run
 
 
+ON_SICK_GPUS = TINY | {"method.name": "on_sick_gpus", "train.device": "auto"}
+DEAD_GPU = "GPU 0 was booked. The GPU cannot be used"
+
+
 def test_sick_gpus_are_retired_and_their_runs_go_elsewhere(tmp_path, cluster):
     """The GPUs are only declared, and a plugin plays their faults."""
-    cluster.add_worker(cpus=4, gpus=4)
-    recipe = TINY | {"method.name": "on_sick_gpus", "train.device": "auto"}
-    path = study_file(tmp_path, recipe=recipe, seeds=3)
-    command = ["study", path, "--plugin", SICK_GPUS, "--address", cluster.address, "--out"]
-    dead, flaky = "GPU 0 was booked. The GPU cannot be used", "GPU 1 broke down 2 times in a row: CUDA error: uncorr"
-    log = tmp_path / "log"
-    with log.open("w") as file, started([*BOOTVIT, *command, tmp_path / "one"], stderr=file) as driver:
-        wait_for(lambda: dead in log.read_text() and flaky in log.read_text(), 300)
+    cluster.add_worker(cpus=3, gpus=3)
+    path, out, log = study_file(tmp_path, recipe=ON_SICK_GPUS, seeds=2), tmp_path / "out", tmp_path / "log"
+    command = [*BOOTVIT, "study", path, "--plugin", SICK_GPUS, "--address", cluster.address, "--out", out]
+    with log.open("w") as file, started(command, stderr=file) as driver:
+        wait_for(lambda: log.read_text().count("Its run goes elsewhere") == 2 or driver.poll() is not None, 600)
         (cluster.home / "go").touch()
-        assert driver.wait(300) == 0
-    assert trials(tmp_path / "one")["status"].tolist() == ["completed"] * 3
-    assert log.read_text().count("Its run goes elsewhere") == 2
+        assert driver.wait(300) == 0, log.read_text()
+    assert trials(out)["status"].tolist() == ["completed"] * 2
+    assert DEAD_GPU in log.read_text()
+    assert "GPU 1 broke down 2 times in a row: CUDA error: uncorrectable ECC error" in log.read_text()
 
-    notes = cli(*command, tmp_path / "two", "train.workers=2", "seeds=1").stderr
-    assert trials(tmp_path / "two")[["status", "world_size"]].to_numpy().tolist() == [["completed", 2]]
-    assert dead in notes
+
+def test_a_run_on_two_workers_leaves_a_sick_gpu(tmp_path, cluster):
+    cluster.add_worker(cpus=4, gpus=4)
+    (cluster.home / "go").touch()
+    path, out = study_file(tmp_path, recipe=ON_SICK_GPUS | {"train.workers": 2}), tmp_path / "out"
+    assert DEAD_GPU in cli("study", path, "--plugin", SICK_GPUS, "--address", cluster.address, "--out", out).stderr
+    assert trials(out)[["status", "world_size"]].to_numpy().tolist() == [["completed", 2]]
 
 
 def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, cluster):

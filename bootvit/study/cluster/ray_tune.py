@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -58,8 +59,9 @@ class _Events(tune.Callback):
         self.dispatcher.ended(trial.trial_id, trial.last_result.pop("outcome"))  # or Tune would keep every history
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
-        error = trial.get_pickled_error()
-        self.dispatcher.died(trial.trial_id, str(getattr(error, "cause", error)))
+        # `get_error` would look in Tune's storage, which the file has not reached yet.
+        report = Path(trial.error_file).read_text(errors="replace").strip()
+        self.dispatcher.died(trial.trial_id, f"{report.splitlines()[-1]}\n\n{report}")
 
 
 class _Stopper(tune.Stopper):
