@@ -27,25 +27,25 @@ arms:
 report:
   tables:
     table1:
-      title: "Table 1: ViT-X"
+      title: "Table 1: ViT-X, with and without position embeddings (PE)"
       metric: test_accuracy
       costs: [parameters]
       rows:
         - {label: ViT-Tiny, arm: vit_ti, baseline: vit_ti,
            published: {cifar10: 93.9, cifar100: 73.68, tiny_imagenet: 59}}
-        - {label: ViT-Tiny without positions, arm: vit_ti_no_pe, baseline: vit_ti,
+        - {label: ViT-Tiny (no PE), arm: vit_ti_no_pe, baseline: vit_ti,
            published: {cifar10: 87.8, cifar100: 64.41, tiny_imagenet: 53.15}}
         - {label: ViT-Tiny-X, arm: vitx_ti, baseline: vit_ti,
            published: {cifar10: 95.7, cifar100: 77, tiny_imagenet: 64}}
-        - {label: ViT-Tiny-X without positions, arm: vitx_ti_no_pe, baseline: vit_ti,
+        - {label: ViT-Tiny-X (no PE), arm: vitx_ti_no_pe, baseline: vit_ti,
            published: {cifar10: 95.6, cifar100: 76.4, tiny_imagenet: 63.2}}
         - {label: ViT-Small, arm: vit_s, baseline: vit_s,
            published: {cifar10: 95.09, cifar100: 73.9, tiny_imagenet: 60.9}}
-        - {label: ViT-Small without positions, arm: vit_s_no_pe, baseline: vit_s,
+        - {label: ViT-Small (no PE), arm: vit_s_no_pe, baseline: vit_s,
            published: {cifar10: 89.2, cifar100: 66, tiny_imagenet: 53.98}}
         - {label: ViT-Small-X, arm: vitx_s, baseline: vit_s,
            published: {cifar10: 96.4, cifar100: 79.6, tiny_imagenet: 66.7}}
-        - {label: ViT-Small-X without positions, arm: vitx_s_no_pe, baseline: vit_s,
+        - {label: ViT-Small-X (no PE), arm: vitx_s_no_pe, baseline: vit_s,
            published: {cifar10: 96.31, cifar100: 79.7, tiny_imagenet: 66.4}}
         - {label: "Tiny, attention only", arm: xca_only, baseline: vit_ti}
         - {label: "Tiny, shortcut only", arm: shortcut_only, baseline: vit_ti}

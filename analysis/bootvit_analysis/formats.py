@@ -109,7 +109,7 @@ class Table:
 
 def _html_cell(column: Column, row: int) -> str:
     text = escape(column.cells[row])
-    kind = ' class="number"' if column.is_number else ' class="prose"' if len(column.cells[row]) > 40 else ""
+    kind = ' class="number"' if column.is_number else ' class="prose"' if column.cells[row].count(" ") > 4 else ""
     return f"<td{kind}><b>{text}</b></td>" if column.best[row] else f"<td{kind}>{text}</td>"
 
 

@@ -123,24 +123,16 @@ def _fitted(names: list[Column], values: list[Column]) -> tuple[str, list[list[C
     if _points([*names, *values], em) > PAGE:
         values = [replace(column, most_ems=room / BOLD if column.is_number else min(room, 14)) for column in values]
     blocks = [list(names)]
-    for piece in _pieces(names, values, em):
-        # A single column only ever goes on where the last one stopped. A whole group takes the first place with room.
-        places = blocks if len(piece) > 1 else blocks[-1:]
-        block = next((block for block in places if _points([*block, *piece], em) <= PAGE), None)
-        if block is None and len(blocks[-1]) > len(names):
-            blocks.append(list(names))
-        (blocks[-1] if block is None else block).extend(piece)
-    return size, blocks
-
-
-def _pieces(names: list[Column], values: list[Column], em: float) -> Iterator[list[Column]]:
-    """Neighbours stay together if a block can hold them all."""
     for _, neighbours in groupby(values, lambda column: column.group):
         group = list(neighbours)
-        if _points([*names, *group], em) <= PAGE:
-            yield group
-        else:
-            yield from ([column] for column in group)
+        # A group stays whole if a block can hold it, and takes the first place with room.
+        whole = _points([*names, *group], em) <= PAGE
+        for piece in [group] if whole else [[column] for column in group]:
+            with_room = [block for block in (blocks if whole else blocks[-1:]) if _points(block + piece, em) <= PAGE]
+            if not with_room and len(blocks[-1]) > len(names):
+                blocks.append(list(names))
+            (with_room[0] if with_room else blocks[-1]).extend(piece)
+    return size, blocks
 
 
 def _groups(columns: Sequence[Column], em: float) -> Iterator[tuple[list[str], int, float]]:

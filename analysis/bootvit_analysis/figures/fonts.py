@@ -8,16 +8,16 @@ from matplotlib.ft2font import FT2Font
 
 from bootvit_analysis.measure import FIGURE_FONT
 
-FAMILIES = [FIGURE_FONT, "DejaVu Sans"]
-
 
 def families_for(text: str) -> list[str]:
-    missing = {ord(char) for char in text if not char.isascii() and not char.isspace()}
-    for family in FAMILIES:
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family)))
-        missing = {code for code in missing if not font.get_char_index(code)}
-    families = list(FAMILIES)
-    for path, font in _installed() if missing else ():
+    """The figures' own font, and as few more as the text needs: each costs time whenever the text is measured."""
+    missing, families = {ord(char) for char in text if not char.isascii() and not char.isspace()}, []
+    for family in (FIGURE_FONT, "DejaVu Sans"):
+        families.append(family)
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        if not (missing := {code for code in missing if not font.get_char_index(code)}):
+            return families
+    for path, font in _installed():
         if found := {code for code in missing if font.get_char_index(code)}:
             families.append(_registered(path))
             missing -= found

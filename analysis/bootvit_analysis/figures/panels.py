@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import EngFormatter, LogFormatter, NullFormatter
+from matplotlib.ticker import AutoLocator, EngFormatter, LogFormatter, NullFormatter
 
 from bootvit_analysis.figures.sheet import PAGE, SMALL_TYPE, TYPE, Sheet
 from bootvit_analysis.measure import FIGURE_FONT, ems, wrapped
@@ -49,7 +49,9 @@ class Panels(Sheet):
         turned = False
         for plot in self.plots:
             labels = _labels(plot.xaxis)
-            if _collide(labels) and not all(_NUMBER.fullmatch(label.get_text()) for label in labels):
+            # Every other number may go, since a reader can fill them in. Names may not.
+            are_numbers = all(_NUMBER.fullmatch(label.get_text()) for label in labels)
+            if _collide(labels[::2] if are_numbers else labels):
                 room = plot.bbox.width / len(labels)
                 tall = max(label.get_window_extent().height for label in labels)
                 plot.tick_params("x", labelrotation=45 if room > 1.7 * tall else 90, labelrotation_mode="xtick")
@@ -104,6 +106,9 @@ class Panels(Sheet):
             axis.set_major_formatter(EngFormatter() if max(axis.get_view_interval()) > 1e5 else "{x:g}")
         if isinstance(axis.get_minor_formatter(), LogFormatter):
             axis.set_minor_formatter(NullFormatter())
+        locator = axis.get_major_locator()
+        if type(locator) is AutoLocator:  # small panels read better with few ticks, and are drawn sooner
+            locator.set_params(nbins=5, steps=[1, 2, 5, 10])
         for tick in axis.majorTicks:
             tick.label1.set_alpha(None)
 

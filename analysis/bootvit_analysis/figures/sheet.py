@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
-from bootvit_analysis.figures.fonts import FAMILIES, families_for
+from bootvit_analysis.figures.fonts import families_for
 from bootvit_analysis.formulas import with_formulas
+from bootvit_analysis.measure import FIGURE_FONT
 
 PAGE, COLUMN = 5.5, 3.25  # inches
 TYPE, SMALL_TYPE = 9, 8  # points
@@ -21,12 +22,13 @@ DPI = 220
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name with dollar signs is not a formula
     "text.hinting": "none",  # so that a text is as wide in the PDF as where it was measured
-    "font.family": FAMILIES,
+    "font.family": FIGURE_FONT,
     "font.size": TYPE,
     "mathtext.fontset": "stix",
     "figure.labelsize": TYPE,
     "axes.titlesize": TYPE,
     "axes.titlepad": 4,
+    "axes.titley": 1.0,  # or each drawing would measure the whole plot, to place its title
     "axes.labelpad": 2.5,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,

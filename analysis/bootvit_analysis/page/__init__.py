@@ -2,6 +2,7 @@
 
 import base64
 import struct
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,14 +35,21 @@ def render_page(
         explorer=explorer(analysis),
         recipe=recipe,
         data=[results.labels(results.level_label(SOURCE, level)) for level in results.levels(SOURCE)],
-        devices=_distinct(trials, "device"),
-        precisions=_distinct(trials, "precision"),
-        inspected_on=_distinct(trials[trials["trial_id"] == getattr(results.inspection, "trial_id", None)], "device"),
+        devices=_devices(trials[~trials["repeat"]]),
+        inspected_on=results.inspection and _devices(trials[trials["trial_id"] == results.inspection.trial_id]),
     )
 
 
-def _distinct(trials: pd.DataFrame, name: str) -> list[str]:
-    return sorted(map(str, trials.get(name, pd.Series()).dropna().unique()))
+def _devices(runs: pd.DataFrame) -> str:
+    """As in "on cuda in bf16". Where the runs differ, each kind has its count."""
+    places = runs.reindex(columns=["device", "precision", "world_size"]).dropna(subset="device")
+    counts = Counter(
+        f"on {device}"
+        + (f" × {workers:.0f}" if pd.notna(workers) and workers > 1 else "")
+        + (f" in {precision}" if pd.notna(precision) else "")
+        for device, precision, workers in places.itertuples(index=False)
+    )
+    return ", ".join(place if len(counts) == 1 else f"{place} ({count})" for place, count in counts.most_common())
 
 
 def _picture(png: bytes) -> dict[str, Any]:

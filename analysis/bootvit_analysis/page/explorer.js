@@ -3,7 +3,6 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const box = document.getElementById("parallel");
 const canvas = box.querySelector("canvas"), svg = box.querySelector("svg");
 const everyRun = data.status.map((_, run) => run);
-const repeats = new Set(data.repeats); // a run that serves several arms has a row for each
 const scoreAxis = data.axes.at(-1), scoreColumn = data.columns[scoreAxis.column];
 const brushes = new Map(); // axis → [low, high], from 0 to 1
 const ROWS_SHOWN = 500, KEY_STEP = 0.05;
@@ -213,12 +212,12 @@ function boundsOf(axis) {
   return isRange ? `${texts[0]} to ${texts.at(-1)}` : texts.join(" or ");
 }
 
+// A run that serves several arms has a row for each, and counts once.
 function described(runs) {
-  const rows = new Set(runs), ids = data.columns[0].values, first = new Set(runs.filter(run => !repeats.has(run)).map(run => ids[run]));
-  const once = [...rows].filter(run => !repeats.has(run) || (!first.has(ids[run]) && first.add(ids[run])));
+  const once = [...new Map(runs.map(run => [data.runs[run], run])).values()];
   const scores = once.map(run => scoreColumn.values[run]).filter(score => score !== null);
   const mean = scores.reduce((sum, score) => sum + score, 0) / scores.length;
-  const count = `${once.length} of ${everyRun.length - repeats.size} runs`;
+  const count = `${once.length} of ${new Set(data.runs).size} runs`;
   return scores.length ? `${count}, with a mean ${scoreAxis.name} of ${written(mean, scoreColumn.decimals)}.` : `${count}.`;
 }
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bootvit_analysis.analysis import Analysis
 from bootvit_analysis.figures.parallel import Axis, parallel_axes
@@ -33,6 +34,7 @@ def explorer(analysis: Analysis) -> dict[str, Any]:
         }
         for name in table
     ]
+    numbers = pd.Series(range(len(runs)), runs.index)
     return plain(
         {
             "axes": [
@@ -43,7 +45,7 @@ def explorer(analysis: Analysis) -> dict[str, Any]:
             ],
             "columns": columns,
             "status": runs["status"].tolist(),
-            "repeats": np.flatnonzero(runs["repeat"]),
+            "runs": numbers.mask(runs["repeat"], numbers.groupby(runs["trial_id"]).transform("first")).tolist(),
             "sort": list(table).index(results.metric) if results.ranking_metric == results.metric else None,
             "descending": results.direction != "min",
             "left_out": left_out(results, keys, drawn),
