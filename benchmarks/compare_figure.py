@@ -8,7 +8,8 @@ import argparse
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from bootvit_analysis.figures.style import MARKERS, STYLE, colour
+from bootvit_analysis.figures.sheet import STYLE
+from bootvit_analysis.figures.style import MARKERS, colour
 
 BUDGET, RATE = "config.train.flops", "config.optim.lr"
 LABELS = {"fast": "ViT, fast", "cnn": "the guide CNN alone", "vit": "ViT alone", "joint": "ViT, joint"}

@@ -35,7 +35,7 @@ def wrapped(text: str, room: float, font: str) -> list[str]:
 def _char_ems(char: str, font: str) -> float:
     if font == TEX_FONT and char in _TEX_SYMBOLS:
         char = "+"
-    face = get_font(findfont(FontProperties(font)))
+    face = get_font(findfont(FontProperties(family=font)))
     if not face.get_char_index(ord(char)) or (font == TEX_FONT and not char.isascii()):
         return 1.0
     return face.load_char(ord(char), LoadFlags.NO_SCALE).horiAdvance / face.units_per_EM

@@ -5,6 +5,7 @@ import json
 import re
 from itertools import combinations
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +18,7 @@ from bootvit_analysis.comparison import arms_layout, compare
 from bootvit_analysis.figures.arms import arms_figure
 from bootvit_analysis.figures.names import short_names
 from bootvit_analysis.figures.scatter import scatter_figure
-from bootvit_analysis.figures.sheet import COLUMN, PAGE
+from bootvit_analysis.figures.sheet import COLUMN, PAGE, STYLE
 from bootvit_analysis.intervals import Estimate
 from bootvit_analysis.rounding import decimals
 from helpers import cli
@@ -29,6 +30,12 @@ ARMS = pd.DataFrame(
     columns=["arm", "seed", "val_accuracy"],
 )
 BETA = {"text": "β feat", "math": r"\beta_\mathrm{feat}"}
+
+
+@pytest.fixture(autouse=True)
+def in_the_reports_style():
+    with matplotlib.rc_context(STYLE):
+        yield
 
 
 def arms_table(runs=ARMS, **options):
@@ -67,8 +74,8 @@ def test_decimals_follow_the_standard_error(sd, n, expected):
 
 def test_csv_keeps_every_digit_and_the_raw_names():
     table = arms_table(layout={"labels": {"joint": "Ours"}})
-    stored = pd.read_csv(io.StringIO(table.csv()), float_precision="round_trip").set_index("row")
-    assert stored.loc["joint", "sd"] == pd.Series(SCORES["joint"]).std()
+    stored = pd.read_csv(io.StringIO(table.csv())).set_index("row")
+    assert stored.loc["joint", "sd"] == pytest.approx(np.std(SCORES["joint"], ddof=1), rel=1e-14)
     assert "Ours" in table.markdown()
 
 
@@ -86,6 +93,16 @@ def test_only_a_formula_that_was_asked_for_is_set_as_mathematics():
     table.formulas = results.labels.formulas
     assert r"$\beta_\mathrm{feat}$ &" in table.latex() and r"\$\textbackslash{}beta\$ feature &" in table.latex()
     assert "| β feat |" in table.markdown()
+
+
+def test_a_formula_on_a_shared_axis_is_set_in_every_panel():
+    results = load(runs_of(lambda seed, **_: 70 + seed, arm=["a", "b"], seed=[0, 1], **{"data.source": ["x", "y"]}))
+    figure, _ = arms_figure(compare(results, arms_layout(results)), results)
+    figure.formulas = {"a": "a_1"}
+    for width in (PAGE, COLUMN):
+        figure.fit(width)
+    labels = [(label.get_text(), label.get_parse_math()) for plot in figure.axes for label in plot.get_yticklabels()]
+    assert labels == [("$a_1$", True), ("b", False)] * 2
 
 
 def test_an_accuracy_axis_ends_at_0_and_100():

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,11 +48,12 @@ def test_arms_with_no_baseline_open_with_their_scores(tmp_path):
 
 @pytest.mark.parametrize("label", ["vit", "joint, DeiT's augmentation"])
 def test_a_legend_stays_inside_its_figure(label):
-    with matplotlib.rc_context(style.STYLE):
-        figure, _ = style.panels(1)
-        style.legend(figure, [(label, {})] * 10)
-        figure.draw_without_rendering()
-    assert 0 <= figure.legends[0].get_window_extent().x0 < figure.legends[0].get_window_extent().x1 <= figure.bbox.x1
+    figure, _ = style.panels(1)
+    style.legend(figure, [(label, {})] * 10)
+    for width in (5.5, 3.25):
+        figure.fit(width)
+        box = figure.legends[0].get_window_extent()
+        assert 0 <= box.x0 < box.x1 <= figure.bbox.x1
 
 
 @pytest.mark.parametrize("follows", [False, True])

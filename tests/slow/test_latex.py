@@ -33,7 +33,7 @@ def every_table(folder):
 def test_every_default_and_shipped_table_fits_the_page(tmp_path):
     require("pdflatex")
     tables = {name: table.latex() for name, table in every_table(tmp_path)}
-    assert {"table1: table1", "vitx: table1", "search: sensitivity", "search: best", "one run: classes"} <= set(tables)
+    assert {"table1: table1", "search: best_arms", "search: transfer", "one run: classes"} <= set(tables)
     assert r"$\beta_\mathrm{feat}$" in tables["search: sensitivity"]
     for name, text in tables.items():
         assert not re.search(r"/home/|someone|runs needed|expect less|(?<![\w{-])-\d", text), name

@@ -14,7 +14,7 @@ def families_for(text: str) -> list[str]:
     missing, families = {ord(char) for char in text if not char.isascii() and not char.isspace()}, []
     for family in (FIGURE_FONT, "DejaVu Sans"):
         families.append(family)
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=family)))
         if not (missing := {code for code in missing if not font.get_char_index(code)}):
             return families
     for path, font in _installed():

@@ -37,6 +37,8 @@ class Panels(Sheet):
         across = self._place(width)
         names = max((_ems(label) for label in self.plots[0].get_yticklabels()), default=0) * SMALL_TYPE / 72
         margins = (names + 0.3) * (1 if self.share_y else across)
+        for text in self.texts:  # the label that all plots share, at the left
+            self._wrap(text, self.get_figheight() - 0.1)
         for plot in self.plots:
             for text in (plot.title, plot.xaxis.label):
                 self._wrap(text, (width - margins) / across - 0.1)

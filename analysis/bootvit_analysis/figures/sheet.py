@@ -55,6 +55,7 @@ class Sheet(Figure):
         super().__init__((PAGE, 2), layout="constrained")
         FigureCanvasAgg(self)
         self.formulas: Mapping[str, str] = {}
+        self._mathtexts: set[str] = set()  # the texts that formulas have been put into
         self.has_photographs = False  # whose colours a dark page must leave alone
 
     def arrange(self, width: float) -> None:
@@ -88,24 +89,25 @@ class Sheet(Figure):
             text.set_linespacing(1.1)
         if not content.isascii():
             text.set_fontfamily(families_for(content))
-        if not text.get_parse_math() and (formula := self.formula(content)):
-            text.set(text=formula, parse_math=True)
+        content = self._with_formulas(content)
+        text.set(text=content, parse_math=content in self._mathtexts)
 
     def _typeset_ticks(self, axis: Axis) -> None:
         """A tick takes its text from its axis whenever it is drawn, so its formula has to go there."""
-        if not isinstance(axis.get_major_locator(), FixedLocator):
-            return
-        labels = axis.get_ticklabels()
-        found = [None if label.get_parse_math() else self.formula(label.get_text()) for label in labels]
-        if any(found):
-            axis.set_ticklabels([new or label.get_text() for new, label in zip(found, labels, strict=True)])
-            for new, label in zip(found, labels, strict=True):
-                label.set_parse_math(label.get_parse_math() or bool(new))
+        if isinstance(axis.get_major_locator(), FixedLocator):
+            texts = [label.get_text() for label in axis.get_ticklabels()]
+            if (mathtexts := list(map(self._with_formulas, texts))) != texts:
+                axis.set_ticklabels(mathtexts)
 
-    def formula(self, content: str) -> str | None:
-        """The text in mathtext, if it holds a label that has a formula."""
+    def _with_formulas(self, content: str) -> str:
+        """In mathtext if it holds a label that has a formula, and otherwise as it is."""
+        if content in self._mathtexts:
+            return content
         found = with_formulas(content, self.formulas, lambda plain: plain.replace("$", r"\$"))
-        return None if found == content.replace("$", r"\$") else found
+        if found == content.replace("$", r"\$"):
+            return content
+        self._mathtexts.add(found)
+        return found
 
     def files(self, width: float) -> dict[str, bytes]:
         """By suffix."""

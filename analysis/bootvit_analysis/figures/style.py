@@ -9,9 +9,6 @@ from matplotlib.axes import Axes
 
 from bootvit_analysis.factors import Factor
 from bootvit_analysis.figures.panels import Panels
-from bootvit_analysis.figures.sheet import STYLE
-
-__all__ = ["ALARM", "COLOURS", "MARKERS", "STYLE", "colour", "factor_axis", "legend", "panels", "score_axis", "short"]
 
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
