@@ -1,6 +1,6 @@
 """The adaptive design against the Sobol sequence, on functions whose true indices are known.
 
-python benchmarks/adaptive_accuracy.py [--studies N] [--rows ROWS.csv] [--kinds smooth noise rough] [--designs ...]
+python benchmarks/adaptive_accuracy.py [--studies N] [--rows ROWS.csv] [--kinds KIND ...] [--designs DESIGN ...]
 
 A design is written `sobol:64x2` or `adaptive:48`. The adaptive one looks and stops as on one worker, so its figures
 include the effect of stopping. With --rows each study is kept, and a second command goes on where the first stopped.
@@ -38,6 +38,8 @@ def known(function, noise, random):
 
 KINDS = {
     "smooth": {function.__name__: partial(known, function, 0.6) for function in known_functions.FUNCTIONS},
+    # With so little noise the verdicts come early, which tests the stopping.
+    "quiet": {f"quiet {function.__name__}": partial(known, function, 0.1) for function in known_functions.FUNCTIONS},
     "noise": {f"flat, sd {noise}": partial(known, known_functions.flat, noise) for noise in (0.6, 5)},
     "rough": {kind.__name__: kind for kind in landscapes.KINDS},
 }
