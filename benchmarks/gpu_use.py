@@ -50,7 +50,7 @@ def studies(trials):
 
 
 def score(record):
-    """The temperature's spread is about the verdicts' threshold, which keeps the adaptive design going."""
+    """The temperature's spread is about the verdicts' threshold, so its verdict may never come."""
     beta, alpha, temperature = (record.config[key] for key in SPACE)
     return 70 - 2 * (math.log10(beta) - 0.8) ** 2 + 2 * alpha + 0.29 * math.log(temperature)
 

@@ -101,14 +101,15 @@ def _sobol(study: Study, earlier: Earlier) -> list[Point]:
 
 
 def _began_uncrossed(study: Study, earlier: Earlier) -> bool:
-    """Format 1's first release drew a condition for each setting. Such a study goes on along its own sequence."""
+    """A stored study may have drawn a condition for each setting. It then goes on along that sequence."""
     if not any(earlier.values()):
         return False
     arm = _widest_arm(study)
     stored = _names(study, arm, distinct(earlier.get(arm, []))).keys() - _names(study, arm, first_points(study)).keys()
-    length = max(study.settings.trials, 2 * len(stored))
-    if stored <= _names(study, arm, crossed(sobol_points(searched(study.space), length), study.space)).keys():
+    present = crossed(sobol_points(searched(study.space), settings_needed(study)), study.space)
+    if stored <= _names(study, arm, present).keys():
         return False
+    length = max(study.settings.trials, 2 * len(stored))  # `trials` may have been lowered
     return stored <= _names(study, arm, sobol_points(study.space, length)).keys()
 
 

@@ -1,6 +1,7 @@
 """The Sobol sequence over a space, and which of its points earlier runs make needless."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import optuna
@@ -68,7 +69,7 @@ def with_stand_ins(space: Space, targets: list[Point], earlier: list[Point]) -> 
     return [stand_ins.get(frozen(point), point) for point in targets]
 
 
-def _position(factor: Factor, values: list) -> np.ndarray:
+def _position(factor: Factor, values: list[Any]) -> np.ndarray:
     """From 0 to 1, on the factor's own scale."""
     if isinstance(factor, Choices):
         return np.array([factor.choices.index(value) for value in values]) / len(factor.choices)
