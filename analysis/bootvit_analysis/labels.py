@@ -40,6 +40,7 @@ USUAL = {
     "tiny_imagenet": "Tiny ImageNet",
     "flowers102": "Flowers-102",
 }
+SPLITS = {"train": "training", "val": "validation", "test": "test"}
 _SCORE = re.compile(r"(?:(agent|guide|class_head|distillation_head)_)?(val|test)_([a-z0-9_]+)")
 
 
@@ -64,5 +65,5 @@ class Labels:
             return self(name.rstrip("/").rpartition("/")[2])
         if score := _SCORE.fullmatch(name):
             owner = f"{score[1]}'s " if score[1] else ""
-            return f"{owner}{'validation' if score[2] == 'val' else 'test'} {score[3]}".replace("_", " ")
+            return f"{owner}{SPLITS[score[2]]} {score[3]}".replace("_", " ")
         return name

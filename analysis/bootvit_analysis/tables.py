@@ -13,6 +13,7 @@ from bootvit_analysis.cells import Cells
 from bootvit_analysis.comparison import size
 from bootvit_analysis.factors import is_number, show
 from bootvit_analysis.formats import Table, without_blank_columns
+from bootvit_analysis.labels import SPLITS
 from bootvit_analysis.ranking import Setting, at_edge
 from bootvit_analysis.results import Results, column
 from bootvit_analysis.rounding import interval, number
@@ -130,7 +131,7 @@ def best_table(results: Results, groups: list[list[Setting]]) -> Table:
         caption.append("Settings are compared on the seeds that they share, and one with fewer needs a clearer lead.")
     if all(setting.confirmed for setting in settings):
         caption.append("These are reruns on fresh seeds.")
-    else:
+    elif len(results.trials) > 1:
         advice.append("The best of many is partly lucky, so expect less on fresh seeds.")
     if any(edges):
         advice.append("A value at the edge of its range might be bettered outside it.")
@@ -245,8 +246,8 @@ def classes_table(run: Inspection) -> Table:
         **{name: [number(share, 1) for share in worst[name]] for name in ("recall", "precision")},
     )
     caption = (
-        f"On the {run.split} split, in percent, the worst class first. Recall is the share of a class's images that "
-        "were found, and precision the share of its predictions that were right. "
+        f"On the {SPLITS[run.split]} split, in percent, the worst class first. Recall is the share of a class's "
+        "images that were found, and precision the share of its predictions that were right. "
         f"Accuracy is {100 * right.sum() / images.sum():.1f}; balanced accuracy, the mean recall, is "
         f"{data['recall'].mean():.1f}."
     )

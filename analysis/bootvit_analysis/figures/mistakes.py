@@ -6,6 +6,7 @@ from bootvit.results.inspection import Inspection
 from bootvit_analysis.figures.gallery import Group, gallery
 from bootvit_analysis.figures.names import short_names
 from bootvit_analysis.figures.sheet import PAGE, SMALL_TYPE, Redrawn, Sheet
+from bootvit_analysis.labels import SPLITS
 from bootvit_analysis.measure import FIGURE_FONT, ems
 
 MOST_CLASSES = 16  # whose names a column's width can hold
@@ -36,7 +37,7 @@ def confusion_figure(run: Inspection) -> tuple[Sheet, str]:
         plot.set(xlabel="predicted class", ylabel="true class")
         plot.grid(False)
 
-    caption = f"How many images of each class the run took for each other class, on the {run.split} split. "
+    caption = f"How many images of each class the run took for each other class, on the {SPLITS[run.split]} split. "
     caption += "A square is shaded by its share of the true class, so a perfect run would shade only the diagonal."
     if classes > len(shown):
         caption += f" These are the {len(shown)} most confused of {classes} classes."
