@@ -24,7 +24,7 @@ from PIL import Image
 
 import plain
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import TrainSettings
+from bootvit.schema import TrainSettings
 from bootvit.training.hardware import choose_device, choose_precision, environment
 from bootvit.training.weights import build_method
 

@@ -5,8 +5,8 @@ from bootvit.methods.base import Losses, Method, MethodSettings, OneNetwork
 from bootvit.models.base import ClassifierSettings, ModelSettings, Network, Output, Shape
 from bootvit.models.blueprint import Blueprint
 from bootvit.models.parameter_groups import ParameterGroups
-from bootvit.recipe.schema import Recipe, TaskSettings
 from bootvit.registry import register
+from bootvit.schema import Recipe, TaskSettings
 from bootvit.tasks.base import Task
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.training.loading import load_for_inference, load_run

@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
 from bootvit.recipe.keys import recipe_keys
-from bootvit.recipe.schema import SECTIONS
+from bootvit.schema import SECTIONS
 from bootvit.study.spec.study import StudySettings
 
 OPENING = """# Settings

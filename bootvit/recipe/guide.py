@@ -3,7 +3,7 @@
 from bootvit.methods import MethodSettings
 from bootvit.models import MODELS
 from bootvit.models.guide_cnn import GUIDE_CNN
-from bootvit.recipe.schema import OptimSettings, Recipe
+from bootvit.schema import OptimSettings, Recipe
 
 
 def guide_recipe(recipe: Recipe) -> Recipe:

@@ -17,8 +17,8 @@ from bootvit.methods import METHODS
 from bootvit.methods.guidance import AUTO
 from bootvit.models import MODELS
 from bootvit.models.bridge import TIMM, settings_for
-from bootvit.recipe.schema import ARM, GUIDE, LINKS, SECTIONS, OptimSettings, TrainSettings
 from bootvit.registry import Registry
+from bootvit.schema import ARM, GUIDE, LINKS, SECTIONS, OptimSettings, TrainSettings
 from bootvit.settings import Settings, explain
 from bootvit.tasks import TASKS
 

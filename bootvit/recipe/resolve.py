@@ -17,8 +17,8 @@ from bootvit.models.bridge import settings_for
 from bootvit.recipe.guide import guide_recipe
 from bootvit.recipe.keys import check_declared, explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
-from bootvit.recipe.schema import GUIDE, OptimSettings, Recipe, TrainSettings
 from bootvit.registry import CLASSIFICATION
+from bootvit.schema import GUIDE, OptimSettings, Recipe, TrainSettings
 from bootvit.settings import Settings
 from bootvit.tasks import TASKS, Classification
 from bootvit.tasks.sizing import LARGEST_IMAGE, Loader, extent_of, fast_sizes

@@ -20,12 +20,12 @@ from bootvit.errors import InputError
 from bootvit.models import bridge
 from bootvit.recipe.layers import Layer, Overrides
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.inspection import INSPECTION
 from bootvit.results.record import STUDY_FILE, Record, load_record, run_folder, stored_records
 from bootvit.results.tables import open_output
 from bootvit.run.fitting import Fitting
+from bootvit.schema import Recipe
 from bootvit.tasks.base import TASKS, Task, check_data
 from bootvit.training.agreement import check_shared
 from bootvit.training.board import check_board

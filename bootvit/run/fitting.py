@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from bootvit.data.base import Source
-from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import (
     GUIDE_ARM,
@@ -22,6 +21,7 @@ from bootvit.results.record import (
     run_folder,
 )
 from bootvit.results.tables import Tables
+from bootvit.schema import GUIDE, Recipe
 from bootvit.text import duration
 from bootvit.training.hardware import choose_device, own_random_state
 from bootvit.training.identity import Contents

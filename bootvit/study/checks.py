@@ -4,7 +4,7 @@ import logging
 
 from bootvit.data.splits import draw_splits
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
+from bootvit.schema import Recipe
 from bootvit.study.designs.fixed import Run, planned_runs
 from bootvit.study.spec.presentation import checked_layout
 from bootvit.study.spec.study import Study

@@ -12,9 +12,9 @@ import torch
 from bootvit.data.layouts.named import DownloadError
 from bootvit.data.sources import reading
 from bootvit.recipe.layers import Overrides
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, guides_folder, stored_records
+from bootvit.schema import Recipe
 from bootvit.study.checks import check_runs
 from bootvit.study.designs.fixed import Run, planned_runs
 from bootvit.study.designs.schedule import most_runs

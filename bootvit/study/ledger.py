@@ -5,9 +5,9 @@ import logging
 from collections import Counter
 from typing import Any
 
-from bootvit.recipe.schema import Recipe
 from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, guides_folder
 from bootvit.results.tables import Tables
+from bootvit.schema import Recipe
 from bootvit.study.designs.fixed import Run
 from bootvit.study.reuse import OtherOutputs, copy_run
 from bootvit.study.rounds import sort_runs

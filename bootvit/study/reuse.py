@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import (
     PLACEMENT,
@@ -15,6 +14,7 @@ from bootvit.results.record import (
     stored_records,
     stored_runs,
 )
+from bootvit.schema import Recipe
 from bootvit.training.checkpoint import tidy
 from bootvit.training.identity import Contents
 from bootvit.training.weights import WEIGHTS

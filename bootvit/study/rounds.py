@@ -11,12 +11,12 @@ from bootvit.plugins import code_digests
 from bootvit.recipe.keys import recipe_keys
 from bootvit.recipe.layers import Layer
 from bootvit.recipe.resolve import BUDGETS
-from bootvit.recipe.schema import ARM, LINKS, Recipe
 from bootvit.registry import CLASSIFICATION
 from bootvit.results.folder import Folder
 from bootvit.results.listing import shown
 from bootvit.results.record import STUDY_FILE, Record, read_json
 from bootvit.results.tables import EARLIER
+from bootvit.schema import ARM, LINKS, Recipe
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import Point, Study
 from bootvit.training.identity import named_values, parts

@@ -21,9 +21,9 @@ from bootvit.data.splits import Splits, count_images, draw_splits
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
-from bootvit.recipe.schema import Recipe, TaskSettings
 from bootvit.registry import Registry
 from bootvit.results.inspection import Inspection
+from bootvit.schema import Recipe, TaskSettings
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.text import printable
 

@@ -16,9 +16,9 @@ from bootvit.data.settings import LAYOUT_KEYS, ImageSettings
 from bootvit.data.transforms.preprocess import Preprocess, pixel_statistics
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
-from bootvit.recipe.schema import Recipe
 from bootvit.registry import CLASSIFICATION
 from bootvit.results.inspection import Inspection
+from bootvit.schema import Recipe
 from bootvit.tasks.base import ClassScore, Frozen, Task
 from bootvit.tasks.finetuning import copy_weights
 from bootvit.tasks.inspection import inspect_run

@@ -12,8 +12,8 @@ from bootvit.data.batches import Pixels, fetched, in_batches
 from bootvit.data.pixels.decoding import Decoding
 from bootvit.data.transforms.preprocess import Preprocess
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
 from bootvit.registry import CLASSIFICATION
+from bootvit.schema import Recipe
 
 
 @dataclass

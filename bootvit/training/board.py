@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import TrainSettings
 from bootvit.results.folder import Folder
+from bootvit.schema import TrainSettings
 
 
 def check_board(settings: TrainSettings, out: Folder) -> None:

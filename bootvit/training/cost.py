@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from bootvit.errors import InputError
 from bootvit.methods import Method
 from bootvit.models.conv import SharedConv
-from bootvit.recipe.schema import Recipe, TrainSettings
+from bootvit.schema import Recipe, TrainSettings
 from bootvit.tasks import Task
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import read_record
+from bootvit.schema import GUIDE, Recipe
 
 
 def guide_scores(recipe: Recipe, stages: Mapping[str, Folder]) -> dict[str, float]:

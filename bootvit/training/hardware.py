@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import TrainSettings
+from bootvit.schema import TrainSettings
 
 log = logging.getLogger("bootvit")
 _PICK_A_BUILD = "install a build of PyTorch that suits the GPU (pytorch.org/get-started)"

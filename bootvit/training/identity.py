@@ -16,8 +16,8 @@ from bootvit.methods import METHODS
 from bootvit.models.bridge import GIVEN
 from bootvit.plugins import code_digests
 from bootvit.recipe.keys import recipe_keys
-from bootvit.recipe.schema import Recipe
 from bootvit.results.record import PLACEMENT, Record
+from bootvit.schema import Recipe
 from bootvit.tasks import TASKS
 from bootvit.tasks.sizing import Loader
 from bootvit.training.loading import link_content

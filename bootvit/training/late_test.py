@@ -8,9 +8,9 @@ from torch import nn
 
 from bootvit.data.base import Source
 from bootvit.data.splits import count_images
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import Record, run_folder
+from bootvit.schema import Recipe
 from bootvit.tasks import TASKS
 from bootvit.training.devices import prepare
 from bootvit.training.guides import guide_scores

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from bootvit.data.base import Source
 from bootvit.methods.base import Losses, Method
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
+from bootvit.schema import Recipe
 from bootvit.tasks.base import TASKS, Shard
 from bootvit.training import hardware
 from bootvit.training.average import Average

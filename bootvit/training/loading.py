@@ -10,10 +10,10 @@ from torch import nn
 from bootvit.errors import InputError
 from bootvit.models.bridge import TIMM, Timm
 from bootvit.recipe.resolve import stored_recipe
-from bootvit.recipe.schema import ARM, Recipe, TrainSettings
 from bootvit.registry import CLASSIFICATION
 from bootvit.results.folder import Folder
 from bootvit.results.record import find_run
+from bootvit.schema import ARM, Recipe, TrainSettings
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.training.devices import prepare
 from bootvit.training.hardware import choose_device

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from bootvit.errors import InputError
 from bootvit.methods.base import Method
 from bootvit.models.parameter_groups import ParameterGroups
-from bootvit.recipe.schema import OptimSettings
+from bootvit.schema import OptimSettings
 from bootvit.training.muon import Muon
 
 

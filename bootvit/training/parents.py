@@ -12,8 +12,8 @@ from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.methods.guided import Guidable
 from bootvit.models.blueprint import Guide
-from bootvit.recipe.schema import GUIDE, Recipe
 from bootvit.results.folder import Folder
+from bootvit.schema import GUIDE, Recipe
 from bootvit.tasks import Task
 from bootvit.tasks.base import Frozen
 from bootvit.tasks.pretrained import Pretrained

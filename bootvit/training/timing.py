@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bootvit.data.base import Source
 from bootvit.data.splits import count_images
-from bootvit.recipe.schema import Recipe
+from bootvit.schema import Recipe
 from bootvit.tasks.base import Shard, Task
 from bootvit.training.cost import budget_steps
 from bootvit.training.learner import Learner

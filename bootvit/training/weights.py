@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from bootvit.errors import InputError
 from bootvit.methods import METHODS, Method
 from bootvit.models.blueprint import Blueprint, Guide
-from bootvit.recipe.schema import Recipe
 from bootvit.results.folder import Folder
 from bootvit.results.record import FORMAT_VERSION, check_format
+from bootvit.schema import Recipe
 from bootvit.tasks import TASKS
 
 WEIGHTS = "weights.safetensors"

@@ -12,8 +12,8 @@ from bootvit.models import MODELS
 from bootvit.models.mlit import MlitSettings
 from bootvit.models.vit import VitSettings
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import TrainSettings
 from bootvit.registry import register
+from bootvit.schema import TrainSettings
 from bootvit.training import hardware
 from bootvit.training.devices import prepare
 from bootvit.training.devices.batch_norm import use_sync_batch_norm

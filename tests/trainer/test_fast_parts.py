@@ -14,7 +14,7 @@ from bootvit.models.bridge import Timm
 from bootvit.models.guide_cnn import GuideCnn
 from bootvit.models.local_start import NEIGHBOURS
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import OptimSettings
+from bootvit.schema import OptimSettings
 from bootvit.training.cost import count_macs
 from bootvit.training.muon import MOMENTUM, Muon, orthogonalised, update_flops
 from bootvit.training.optim import hidden_matrices, learning_rate

@@ -16,7 +16,7 @@ from bootvit.models.base import Output
 from bootvit.models.experts import Experts, gate, imbalance
 from bootvit.models.vit import Shortcut
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import OptimSettings
+from bootvit.schema import OptimSettings
 from bootvit.tasks.finetuning import resized_positions
 from bootvit.training.average import Average
 from bootvit.training.cost import count_macs, count_parameters

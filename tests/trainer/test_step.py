@@ -13,8 +13,8 @@ from bootvit.data.sources import load_source
 from bootvit.extend import Blueprint, OneNetwork, ParameterGroups
 from bootvit.methods import METHODS
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import OptimSettings
 from bootvit.results.folder import Folder
+from bootvit.schema import OptimSettings
 from bootvit.training import gradient_exchange
 from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner

@@ -11,9 +11,9 @@ import torch
 
 import bootvit
 from bootvit.recipe.keys import recipe_keys
-from bootvit.recipe.schema import OptimSettings
 from bootvit.results.folder import Folder
 from bootvit.results.lock import hold
+from bootvit.schema import OptimSettings
 from bootvit.training.optim import learning_rate
 from helpers import BOOTVIT, TINY, cli, outcome, started, trials, wait_for, weights, words
 

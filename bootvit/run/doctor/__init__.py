@@ -20,8 +20,8 @@ from pathlib import Path
 import torch
 
 from bootvit.errors import InputError, suggest
-from bootvit.recipe.schema import TrainSettings
 from bootvit.run.doctor.findings import Checkup, Finding, for_sharing
+from bootvit.schema import TrainSettings
 from bootvit.training import hardware
 
 # In their order, with the seconds after which each is given up.

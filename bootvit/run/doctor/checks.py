@@ -15,13 +15,13 @@ from torch.overrides import TorchFunctionMode
 
 from bootvit.data.sources import load_source
 from bootvit.recipe.resolve import load_recipe
-from bootvit.recipe.schema import TrainSettings
 from bootvit.results.folder import Folder
 from bootvit.results.record import GUIDE_ARM, Record, run_folder
 from bootvit.run.api import train
 from bootvit.run.doctor.cases import case_overrides
 from bootvit.run.doctor.comparing import Mismatch, Tensors, copied, within
 from bootvit.run.evaluating import evaluate
+from bootvit.schema import TrainSettings
 from bootvit.training import hardware
 from bootvit.training.learner import Learner
 from bootvit.training.process_group import ProcessGroup

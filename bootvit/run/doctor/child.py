@@ -13,11 +13,11 @@ import torch
 import torch.distributed as dist
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import TrainSettings
 from bootvit.run.doctor import checks, speed
 from bootvit.run.doctor.cases import CASES
 from bootvit.run.doctor.comparing import Mismatch
 from bootvit.run.doctor.findings import Finding
+from bootvit.schema import TrainSettings
 from bootvit.training import hardware
 from bootvit.training.process_group import ProcessGroup
 

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
+from bootvit.schema import Recipe
 from bootvit.study.cluster import internals
 from bootvit.study.cluster.autoscaler import Bundles, can_provide
 from bootvit.study.cluster.job import Placement

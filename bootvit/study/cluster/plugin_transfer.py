@@ -19,8 +19,8 @@ from bootvit.data.settings import SOURCES
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
-from bootvit.recipe.schema import Recipe
 from bootvit.registry import Registry
+from bootvit.schema import Recipe
 from bootvit.study.spec.study import Study
 from bootvit.tasks import TASKS
 from bootvit.training import identity

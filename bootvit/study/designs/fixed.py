@@ -8,8 +8,8 @@ from itertools import product
 from typing import Literal
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
 from bootvit.results.record import GUIDE_ARM
+from bootvit.schema import Recipe
 from bootvit.study.designs.conditions import combinations, conditions, crossed, distinct, searched, within
 from bootvit.study.designs.sobol import sobol_points, with_stand_ins
 from bootvit.study.spec.space import Space

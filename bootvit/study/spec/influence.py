@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from bootvit.errors import InputError
-from bootvit.recipe.schema import Recipe
 from bootvit.results.tables import EARLIER
+from bootvit.schema import Recipe
 from bootvit.study.designs.fixed import points
 from bootvit.study.spec.study import Point, Study
 from bootvit.training.identity import used_values

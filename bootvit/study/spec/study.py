@@ -12,8 +12,8 @@ from bootvit.errors import InputError, suggest
 from bootvit.recipe.keys import explain, recipe_keys, typed
 from bootvit.recipe.layers import Layer, Overrides, layer, parse_overrides, read_yaml
 from bootvit.recipe.resolve import keys_set_by, resolve
-from bootvit.recipe.schema import ARM, Recipe
 from bootvit.results.record import CONDITIONS
+from bootvit.schema import ARM, Recipe
 from bootvit.settings import Settings
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.space import Range, Space, parse_space
