@@ -27,8 +27,8 @@ class Blueprint:
     guide: Guide | None = None
 
     def network(self) -> Any:
-        """A new one at each call. A classifier is always a `Network`."""
-        module = self.settings.build(**self.arguments) if self.given is None else deepcopy(self.given)
+        """A new one at each call, on the CPU. A classifier is always a `Network`."""
+        module = self.settings.build(**self.arguments) if self.given is None else deepcopy(self.given).cpu()
         if isinstance(module, Network) or not isinstance(self.settings, ClassifierSettings):
             return module
         network = Timm(module)

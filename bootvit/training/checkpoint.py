@@ -45,8 +45,10 @@ def load_checkpoint(folder: Folder, learner: Learner) -> dict[str, Any] | None:
             moments.setdefault(name, {})[key] = tensor.clone()
     for optimiser in learner.optimisers:
         in_order = (names[weight] for group in optimiser.param_groups for weight in group["params"])
-        state = {position: moments[name] for position, name in enumerate(in_order) if name in moments}
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        saved = {position: moments[name] for position, name in enumerate(in_order) if name in moments}
+        # An older checkpoint has no momentum for a weight that has yet to get a gradient. It keeps its zeros.
+        fresh = optimiser.state_dict()
+        optimiser.load_state_dict(fresh | {"state": fresh["state"] | saved})
     return progress
 
 

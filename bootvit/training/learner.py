@@ -53,12 +53,17 @@ class Learner:
         self.precision = hardware.choose_precision(recipe.train, self.device)
         task = self.task = TASKS[recipe.task.name](recipe, source, self.device, group.rank, group.size)
         parents = open_parents(recipe, task, stages or {})
-        self.facts, self.spent = task.describe(), parents.spent
+        self.facts = task.describe()
+        self.spent = parents.spent  # FLOPs of the runs that this one builds on
         # Drawn on the CPU, so that a seed starts the same weights on any device.
         hardware.seed_device(torch.device("cpu"), recipe.train.seed)
         self.method = build_method(recipe, self.facts, model, teacher=parents.teacher, guide=parents.guide)
-        parents.start(self.method.to(self.device).train().kept())
-        least_piece = len(task.positions["train"]) // task.steps_per_epoch // group.size // recipe.train.accumulate
+        self.method.to(self.device).train()
+        if self.device.type != "cpu":  # a plugin's `start` may draw there, after an earlier run in this process did
+            hardware.seed_device(self.device, recipe.train.seed)
+        parents.start(self.method.kept())
+        least_batch = len(task.positions["train"]) // task.steps_per_epoch
+        least_piece = least_batch // group.size // recipe.train.accumulate
         prepare(
             self.method,
             self.device,

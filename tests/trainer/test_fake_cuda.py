@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from bootvit.data.sources import load_source
 from bootvit.methods import METHODS
 from bootvit.models import MODELS
+from bootvit.models.blueprint import Blueprint
 from bootvit.recipe.resolve import load_recipe
 from bootvit.run.doctor.cases import CASES, case_overrides
 from bootvit.tasks.base import Task
@@ -73,13 +74,13 @@ def batch_from_the_host(task, *arguments, collate=Task._batch):
     return tree_map_only(torch.Tensor, lambda tensor: tensor.to(CUDA), batch)
 
 
-def walk(monkeypatch, overrides):
+def walk(monkeypatch, overrides, seed_device=lambda *_: None):
     """A step from the stored pixels to the update, and then scoring. Returns the losses and the tallies."""
     recipe = load_recipe(None, [*(ONE_BLOCK.get(word, word) for word in overrides), "train.precision=bf16"])
     source, teachers = load_source(recipe.data), {link: load_run(link) for link in recipe.links().values()}
     monkeypatch.setattr("bootvit.training.parents.load_link", lambda _, link: teachers[link])
     monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: CUDA)
-    monkeypatch.setattr("bootvit.training.hardware.seed_device", lambda *_: None)
+    monkeypatch.setattr("bootvit.training.hardware.seed_device", seed_device)
     monkeypatch.setattr("torch.cuda.amp.common.amp_definitely_not_available", lambda: False)
     monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda: True)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
@@ -115,6 +116,23 @@ def test_the_walk_finds_a_tensor_left_on_the_host_and_a_wait(monkeypatch, folder
     monkeypatch.setattr("bootvit.models.blocks.Mlp.forward", lambda _, x: faulty(x))
     with pytest.raises(RuntimeError, match=told):
         walk(monkeypatch, case_overrides("scratch", folder))
+
+
+def test_a_plugins_start_finds_the_gpus_generator_seeded(monkeypatch, folder):
+    seeded, at_start = [], []
+    monkeypatch.setattr("bootvit.models.base.ModelSettings.start", lambda *_: at_start.extend(seeded))
+    walk(monkeypatch, case_overrides("scratch", folder, "train.seed=7"), lambda *call: seeded.append(call))
+    assert (CUDA, 7) in at_start
+
+
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer")
+def test_a_model_that_is_given_on_the_gpu_is_copied_to_the_cpu(monkeypatch):
+    """Or a run's network could be neither exported to ONNX nor called as `load_run` promises."""
+    monkeypatch.setattr(nn.Module, "cpu", lambda module: swap_by_hand(module, torch.device("cpu")))
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        given = swap_by_hand(nn.Linear(2, 2), CUDA)
+        copied = Blueprint(None, {}, given).network()
+    assert (given.weight.device, copied.weight.device.type) == (CUDA, "cpu")
 
 
 def test_the_cases_cover_every_method_and_family_of_networks(folder):

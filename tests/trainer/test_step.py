@@ -16,6 +16,7 @@ from bootvit.recipe.resolve import load_recipe
 from bootvit.results.folder import Folder
 from bootvit.schema import OptimSettings
 from bootvit.training import gradient_exchange
+from bootvit.training.checkpoint import load_checkpoint, save_checkpoint
 from bootvit.training.identity import run_name
 from bootvit.training.learner import Learner
 from bootvit.training.optim import build_optimisers, set_rate
@@ -102,6 +103,19 @@ def test_sgd_is_pytorchs_when_a_weight_gets_its_first_gradient_late():
             sum(weight.sin().sum() for weight in list(method.parameters())[:reached]).backward()
             optimiser.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_sgd_resumes_from_an_older_checkpoint_that_lacks_a_weights_momentum(tmp_path):
+    older, resumed = (learner_of("method.name=scratch", "optim.name=sgd") for _ in range(2))
+    shard, folder = next(older.task.shards(0, 0)), Folder.at(tmp_path)
+    older.step(shard, 0)
+    late = older.optimisers[0].state.pop(older.weights[-1])
+    save_checkpoint(folder, older, {})
+    load_checkpoint(folder, resumed)
+    older.optimisers[0].state[older.weights[-1]] = {"momentum_buffer": late["momentum_buffer"].zero_()}
+    for learner in (older, resumed):
+        learner.step(shard, 1)
+    torch.testing.assert_close(resumed.weights, older.weights, rtol=0, atol=0)
 
 
 def test_progress_that_cannot_be_written_does_not_fail_the_run(tmp_path, monkeypatch, caplog):

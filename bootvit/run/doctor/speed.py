@@ -40,18 +40,20 @@ def _noise() -> ImageSet:
     )
 
 
+def _steps(learner: Learner) -> Iterator[Losses]:
+    """Not a method: that cycle would keep a learner on the GPU, to count in the next one's memory."""
+    shards = (shard for epoch in count() for shard in learner.task.shards(epoch, 0))
+    return (learner.step(shard, step) for step, shard in enumerate(shards))
+
+
 class _Training:
     def __init__(self, device: str, group: ProcessGroup, compiled: bool) -> None:
         batch = {"train.batch_size": CPU_BATCH} if device == "cpu" else {}
         recipe = load_recipe(RECIPE | batch | {"train.device": device, "train.compile": compiled})
         self.learner = Learner(recipe, _noise(), group)
-        self.steps = self._steps()
+        self.steps = _steps(self.learner)
         if device == "cuda":
             torch.cuda.reset_peak_memory_stats()
-
-    def _steps(self) -> Iterator[Losses]:
-        shards = (shard for epoch in count() for shard in self.learner.task.shards(epoch, 0))
-        return (self.learner.step(shard, step) for step, shard in enumerate(shards))
 
     def take(self, steps: int) -> tuple[Losses, float]:
         """The last step's losses, and the seconds until the device has finished."""
