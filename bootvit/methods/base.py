@@ -75,11 +75,11 @@ class Method(nn.Module):
         networks = (child for child in self.children() if hasattr(child, "parameter_groups"))
         covered = {weight for network in networks for weight in network.parameters()}
         named = groups_by_name(self)
-        return ParameterGroups(
-            parameter_groups(self.kept()).layers,
-            [weight for part in parts for weight in part.ends] + [w for w in named.ends if w not in covered],
-            [weight for part in parts for weight in part.tables] + [w for w in named.tables if w not in covered],
-        )
+        ends = [weight for part in parts for weight in part.ends]
+        ends += [weight for weight in named.ends if weight not in covered]
+        tables = [weight for part in parts for weight in part.tables]
+        tables += [weight for weight in named.tables if weight not in covered]
+        return ParameterGroups(parameter_groups(self.kept()).layers, ends, tables)
 
     def leaves(self) -> list[Tensor]:
         """What the backward pass gives gradients to. Called once, when the weights are on their device."""

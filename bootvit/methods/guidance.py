@@ -30,8 +30,9 @@ class GuideSettings(MethodSettings):
 
 
 def spread_evenly(blocks: int, guide_blocks: int) -> list[int]:
-    """The guide's block that each of the ViT's pairs with. The last two always pair."""
-    return [guide_blocks - 1 - round(back * (guide_blocks - 1) / max(1, blocks - 1)) for back in range(blocks)][::-1]
+    """The guide's block that each of the ViT's pairs with. The last always pairs with the last."""
+    last, gaps = guide_blocks - 1, max(1, blocks - 1)
+    return [last - round(from_end * last / gaps) for from_end in reversed(range(blocks))]
 
 
 class Guidance(nn.Module):

@@ -90,7 +90,8 @@ class Guided(Guidable, name="guided"):
         return settings.alpha > 0
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
-        (images, labels), terms = batch, self.terms
+        images, labels = batch
+        terms = self.terms
         vit = self.vit(images, terms.uses_features)
         losses = {"vit_labels": F.cross_entropy(vit.logits, labels)} | own_losses(vit)
         losses["guide_logits"] = losses["guide_features"] = torch.zeros((), device=labels.device)

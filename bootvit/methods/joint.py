@@ -82,7 +82,8 @@ class Joint(Guidable, name="joint"):
         return self.agent(images, blocks)
 
     def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Losses:
-        (images, labels), blocks = batch, self.terms.uses_features
+        images, labels = batch
+        blocks = self.terms.uses_features
         vit, agent = self.vit(images, blocks), self.run_agent(images, blocks)
         losses = bootstrapping_losses(self.terms, vit, agent, labels, progress, self.agent_guidance)
         if self.calls_guide():

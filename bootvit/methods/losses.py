@@ -30,7 +30,8 @@ def _shorten(grid: Tensor, rows: int, columns: int, adaptation: Adaptation) -> T
         if adaptation == "sequence":
             grid, rows, columns = grid.flatten(1, 2)[:, None], 1, rows * columns
         # A Mac's GPU pools only by whole factors.
-        on_host = grid.is_mps and (grid.shape[1] % rows or grid.shape[2] % columns)
+        divides = grid.shape[1] % rows == 0 and grid.shape[2] % columns == 0
+        on_host = grid.is_mps and not divides
         pooled = F.adaptive_avg_pool2d(channels_first(grid.cpu() if on_host else grid), (rows, columns))
         grid = channels_last(pooled).to(grid.device)
     return grid.flatten(1, 2)

@@ -69,4 +69,5 @@ class Shared(Joint, name="shared"):
             vit, agent = torch.stack(of_vit).flatten(1), torch.stack(of_agent).flatten(1)
             if self.settings.align == "tensor":
                 agent = align(agent, vit)
-            torch._foreach_copy_(of_vit, vit.lerp_(agent, 0.5).unflatten(1, shape).unbind())
+            means = vit.lerp_(agent, 0.5).unflatten(1, shape)
+            torch._foreach_copy_(of_vit, means.unbind())

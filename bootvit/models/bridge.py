@@ -129,4 +129,6 @@ register("efficientnet_b2", _Cnn)
 
 
 def settings_for(name: str) -> type[ModelSettings] | None:
-    return TimmSettings if name.startswith(TIMM) else GivenSettings if name == GIVEN else MODELS.get(name)
+    if name.startswith(TIMM):
+        return TimmSettings
+    return GivenSettings if name == GIVEN else MODELS.get(name)

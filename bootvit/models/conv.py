@@ -61,7 +61,8 @@ class SharedConv(nn.Module):
         for head, (row, column) in enumerate(taps):
             shifts[head, 0, row + self.reach, column + self.reach] = 1
         # A depth-wise convolution with one-hot kernels shifts every head in one call.
-        self.register_buffer("shifts", shifts.repeat_interleave(self.proj.in_features // len(taps), 0), False)
+        head_width = self.proj.in_features // len(taps)
+        self.register_buffer("shifts", shifts.repeat_interleave(head_width, 0), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         width = x.shape[-1]

@@ -38,7 +38,9 @@ class GuideCnn(Network):
         for index, multiple in enumerate(_WIDTHS):
             pooled = index in _POOLED and side > _LEAST_POOLED
             stages.append(Stage(inputs, multiple * width, stride, pooled))
-            side, inputs, stride = (side + 1) // 2 if pooled else side, multiple * width, 1
+            inputs, stride = multiple * width, 1
+            if pooled:
+                side = (side + 1) // 2
         self.stages, self.head = nn.ModuleList(stages), nn.Linear(inputs, classes)
         self.block_widths = [multiple * width for multiple in _WIDTHS[1:]]
 

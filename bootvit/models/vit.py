@@ -125,7 +125,8 @@ class Vit(Network):
             start_locally(self, self.side, settings.heads)
 
     def forward(self, images: Tensor, blocks: bool = False) -> Output:
-        x, settings = self.patch_embed["proj"](images).flatten(2).mT, self.settings
+        settings = self.settings
+        x = self.patch_embed["proj"](images).flatten(2).mT
         tokens = [self.cls_token, self.dist_token] if settings.distilled else [self.cls_token]
         x = torch.cat([*(token.expand(x.shape[0], -1, -1) for token in tokens), x], 1)
         if self.pos_embed is not None:
@@ -150,8 +151,9 @@ class Vit(Network):
                 x = entry = x + self.shortcuts[number // settings.shortcut - 1](entry)
             if blocks:
                 grids.append(x[:, self.prefix :].unflatten(1, (self.side, self.side)))
-        read = self.norm(x[:, : self.prefix]) if settings.pool == "token" else self.norm(x[:, 1:]).mean(1, True)
-        return [read, *grids]
+        if settings.pool == "token":
+            return [self.norm(x[:, : self.prefix]), *grids]
+        return [self.norm(x[:, 1:]).mean(1, keepdim=True), *grids]
 
     def attention(self, images: Tensor) -> list[Tensor]:
         if self.settings.attention == "xca":

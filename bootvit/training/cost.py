@@ -51,27 +51,30 @@ def count_macs(network: nn.Module, example: Tensor | Callable[[], object]) -> in
     return count_flops(network, example if callable(example) else partial(network, example, True)) // 2
 
 
-def count_costs(recipe: Recipe, method: Method, task: Task, teacher_flops: int) -> Costs:
-    """Counting is slow next to a short run, and a study repeats a few shapes, so each is counted once."""
-    # Of a loss's weight only 0 matters.
+def count_costs(recipe: Recipe, method: Method, task: Task, frozen_flops: int) -> Costs:
+    """Counting is slow next to a short run, and a study repeats a few shapes, so each is counted once.
+
+    `frozen_flops` are those of the teacher's and the guide's calls on one example.
+    """
+    # Of a loss's weight only 0 matters, which skips the term.
     choices = [bool(value) if key in ("alpha", "beta", "temperature") else value for key, value in recipe.method]
     data = task.source.fingerprint, recipe.data.model_copy(update={"fraction": 1.0})
-    key = (type(task), type(method), recipe.task, recipe.model, *data, *choices, teacher_flops, repr(method))
+    key = (type(task), type(method), recipe.task, recipe.model, *data, *choices, frozen_flops, repr(method))
     if key not in _counted:
-        _counted[key] = _count_pass(method, task, teacher_flops)
+        _counted[key] = _count_pass(method, task, frozen_flops)
     costs = _counted[key]
     return costs._replace(image_flops=2 * costs.image_flops) if recipe.optim.sam else costs
 
 
-def _count_pass(method: Method, task: Task, teacher_flops: int) -> Costs:
+def _count_pass(method: Method, task: Task, frozen_flops: int) -> Costs:
     example, sizes = task.example(), {}
     for prefix, network in (("", method.kept()), ("agent_", method.networks().get("agent_"))):
         if network is not None:
             sizes[f"{prefix}parameters"] = count_parameters(network)
             sizes[f"{prefix}macs"] = count_macs(network, partial(task.apply, network, example))
     forward = count_flops(method, partial(method, example, torch.zeros((), device=task.device)))
-    # A backward pass costs twice its forward pass, and a teacher has none.
-    return Costs(3 * forward - 2 * teacher_flops, sizes)
+    # A backward pass costs twice its forward pass, and a frozen network has none.
+    return Costs(3 * forward - 2 * frozen_flops, sizes)
 
 
 def budget_steps(settings: TrainSettings, steps_per_epoch: int, step_flops: float, spent: float) -> int:

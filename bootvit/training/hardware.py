@@ -72,6 +72,11 @@ def _note_idle_gpu() -> None:
         log.warning(f"Using the CPU. {error}")
 
 
+def _has_one_worker(settings: TrainSettings) -> bool:
+    """Under torchrun, the recipe need not say how many there are."""
+    return settings.workers == 1 and os.environ.get("WORLD_SIZE", "1") == "1"
+
+
 def device_type(settings: TrainSettings) -> str:
     """What `train.device` comes to here. It starts no work on a GPU."""
     if settings.device != "auto":
@@ -82,8 +87,7 @@ def device_type(settings: TrainSettings) -> str:
         if "CUDA_VISIBLE_DEVICES" in os.environ:
             return "cuda"  # a scheduler has booked it, so the run must stop and say what is wrong
         _note_idle_gpu()
-    alone = settings.workers == 1 and os.environ.get("WORLD_SIZE", "1") == "1"
-    return "mps" if alone and torch.backends.mps.is_available() else "cpu"
+    return "mps" if _has_one_worker(settings) and torch.backends.mps.is_available() else "cpu"
 
 
 def choose_device(settings: TrainSettings) -> torch.device:
@@ -98,7 +102,7 @@ def choose_device(settings: TrainSettings) -> torch.device:
     if kind == "mps":
         if not torch.backends.mps.is_available():
             raise GpuError("train.device is mps, but PyTorch sees no Apple GPU here. Set train.device=auto.")
-        if settings.workers > 1 or os.environ.get("WORLD_SIZE", "1") != "1":
+        if not _has_one_worker(settings):
             raise InputError("train.device is mps, which several workers cannot share. Use one, or train.device=cpu.")
         return torch.device("mps", 0)
     return torch.device("cpu")
@@ -106,7 +110,8 @@ def choose_device(settings: TrainSettings) -> torch.device:
 
 def take_own_gpu(local_rank: int) -> None:
     """Under torchrun, before any other use of a GPU: or every worker would take memory on the first."""
-    if 0 < (count := torch.cuda.device_count()) <= local_rank:
+    count = torch.cuda.device_count()
+    if count > 0 and local_rank >= count:
         raise GpuError(f"Worker {local_rank} has no GPU: this machine shows {count}. Use --nproc-per-node {count}.")
     if torch.cuda.is_available():  # if not, `choose_device` says why
         torch.cuda.set_device(local_rank)

@@ -89,10 +89,12 @@ def _starting_state(learner: Learner, trial_id: str, folder: Folder) -> dict[str
 def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     """Trains from the run's checkpoint, if it has one, to its end or until `watch` stops it."""
     group, folder, settings = learner.group, run_folder(out, record.trial_id), learner.recipe.train
-    record, task, tally = record.model_copy(update=_describe(learner), deep=True), learner.task, _Epoch()
+    record = record.model_copy(update=_describe(learner), deep=True)
+    task, totals = learner.task, _Epoch()
     if state := _starting_state(learner, record.trial_id, folder):
-        record.step, record.history = state["step"], state["history"]
-        record.checkpoint_step, tally = record.step, _Epoch.restored(state["epoch"], learner.device)
+        record.step = record.checkpoint_step = state["step"]
+        record.history = state["history"]
+        totals = _Epoch.restored(state["epoch"], learner.device)
     # The clock starts after the set-up, which only a process's first run pays in full.
     saver = Saver(learner, record, out, state["seconds"] if state else 0.0)
     saver.save_record_if_due()
@@ -100,20 +102,20 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
     with board(folder if settings.tensorboard and group.leads else None, record.history) as log:
         while record.status == "running":
             epoch, first = divmod(record.step, task.steps_per_epoch)
-            mark = time.perf_counter()
+            step_began = time.perf_counter()
             for shard in islice(task.shards(epoch, first), learner.steps - record.step):
-                tally.add(learner.step(shard, record.step), shard.global_size)
+                totals.add(learner.step(shard, record.step), shard.global_size)
                 record.step += 1
                 epoch_ends = record.step % task.steps_per_epoch == 0 or record.step == learner.steps
-                means = tally.means() if epoch_ends else {}  # the one place where the host waits for the device
-                tally.seconds += time.perf_counter() - mark
+                means = totals.means() if epoch_ends else {}  # the one place where the host waits for the device
+                totals.seconds += time.perf_counter() - step_began
 
                 if epoch_ends:
-                    row: dict[str, float] = {"epoch": epoch + 1, "step": record.step, "train_images": tally.images}
+                    row: dict[str, float] = {"epoch": epoch + 1, "step": record.step, "train_images": totals.images}
                     row["train_flops"] = learner.flops(record.step)
                     rate = learning_rate(learner.recipe.optim, record.step - 1, learner.steps)
-                    record.history.append(row | {"train_seconds": tally.seconds, "lr": rate} | means)
-                    tally = _Epoch()
+                    record.history.append(row | {"train_seconds": totals.seconds, "lr": rate} | means)
+                    totals = _Epoch()
                     _close_epoch(learner, record, epoch, means)
                     log(record.history[-1])
                     if record.status != "running":
@@ -124,10 +126,10 @@ def fit(learner: Learner, record: Record, out: Folder, watch: Watch) -> Record:
                     record.status = "pruned"
                     break
                 if verdict == "pause":
-                    saver.pause(tally.state())
+                    saver.pause(totals.state())
                     return record
-                saver.save_if_due(tally.state)
-                mark = time.perf_counter()
+                saver.save_if_due(totals.state)
+                step_began = time.perf_counter()
     saver.finish()
     return record
 

@@ -57,7 +57,8 @@ class Muon(torch.optim.Optimizer):
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
             for (_, long), pairs in by_shape.items():
                 batch = torch.stack([matrix.mT if _is_tall(weight) else matrix for weight, matrix in pairs])
-                scaled = orthogonalised(batch).to(batch.dtype) * (group["lr"] * (_ADAMW_RMS * long**0.5))
+                rate = group["lr"] * (_ADAMW_RMS * long**0.5)
+                scaled = orthogonalised(batch).to(batch.dtype) * rate
                 stepped = [weight for weight, _ in pairs]
                 updates = [
                     (update.mT if _is_tall(weight) else update).reshape(weight.shape)
