@@ -53,7 +53,7 @@ def judge(landscape, seeds, number, settings=32):
 
 
 def main(studies):
-    numbers = range(100, 100 + studies)  # the interval's width was chosen on numbers below 100
+    numbers = range(200, 200 + studies)  # the interval's width was chosen on numbers below 200
     cases = [(landscape, seeds) for landscape in LANDSCAPES for seeds in (1, 3)]
     rows = pd.DataFrame([judge(*case, number) for case in cases for number in numbers])
     print(f"Means over {studies} studies, each of 32 settings on two data sets:")

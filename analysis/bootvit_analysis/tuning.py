@@ -1,5 +1,6 @@
 """Each arm at its own best setting: chosen on the validation split, and scored on the test split."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from bootvit_analysis.cells import Cells
 from bootvit_analysis.comparison import compare, size
-from bootvit_analysis.formats import Table, without_blank_columns
+from bootvit_analysis.formats import Best, Table, without_blank_columns
 from bootvit_analysis.intervals import NOTHING, Estimate
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.ranking import Setting, ranked
@@ -51,21 +52,20 @@ def best_arms_table(results: Results) -> Table | None:
     scores, gains = ([_estimate(cell, prefix) for _, cell in data.iterrows()] for prefix in ("", "gain_"))
     writer, labels = Cells(results, [*scores, *gains]), results.labels
     rows = data.groupby("column", sort=False).indices.values()
-    shown = [
-        ("", list(map(labels, data["column"])) if len(places) > 1 else [""] * len(data)),
-        ("arm", list(map(labels, data["arm"]))),
-        (
-            labels(results.metric),
-            [text for own in rows for text in writer.scores([scores[row] for row in own], results.direction)],
-        ),
-        (f"gain over {labels(results.baseline or '')}", writer.gains(gains)),
-        *((labels(key), [value_text(results, key, best.values.get(key)) for best in bests.values()]) for key in keys),
-        ("settings", list(map(str, data["chosen_from"]))),
-        ("training FLOPs", list(map(size, data["train_flops"]))),
-        ("run", list(data["run_id"])),
+    written = [text for own in rows for text in writer.scores([scores[row] for row in own], results.direction)]
+    values = {key: [value_text(results, key, best.values.get(key)) for best in bests.values()] for key in keys}
+    shown: list[tuple[tuple[str, str], Sequence[str | Best]]] = [
+        (("", ""), list(map(labels, data["column"])) if len(places) > 1 else [""] * len(data)),
+        (("", "arm"), list(map(labels, data["arm"]))),
+        (("", labels(results.metric)), written),
+        (("", f"gain over {labels(results.baseline or '')}"), writer.gains(gains)),
+        (("", "settings"), list(map(str, data["chosen_from"]))),
+        (("", "training FLOPs"), list(map(size, data["train_flops"]))),
+        *((("best setting", labels(key)), own) for key, own in values.items()),
+        (("", "run"), list(data["run_id"])),
     ]
-    text = pd.DataFrame(dict(enumerate(cells for _, cells in shown)), dtype=object)
-    text = without_blank_columns(text.set_axis([heading for heading, _ in shown], axis=1))
+    text = pd.DataFrame(dict(enumerate(column for _, column in shown)), dtype=object)
+    text = without_blank_columns(text.set_axis(pd.MultiIndex.from_tuples([heading for heading, _ in shown]), axis=1))
     caption, advice = _caption(results, data, cells)
     names = 2 if len(places) > 1 else 1
     return Table("Each arm at its best", caption, text, data, names, writer.key(), advice, unprinted=["run"])

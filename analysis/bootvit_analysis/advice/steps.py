@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_GROWTH = 3  # one round adds at most this many times the runs so far
 SEEDS_FOR_INTERVALS, CONFIRMED = 3, 3
 MIN_LEVELS = 3  # of two, each is an edge
+_ROUGH = "The count is rough, and the next report may ask for more."
 _GRIDS = ("grid", "sweep")
 # More of a budget is always better, and a size must go with the other sizes.
 _LEFT_TO_THE_USER = ("train.epochs", "train.steps", "train.flops", "train.share", "data.image_size", "model.")
@@ -152,14 +153,14 @@ def _add_runs(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
     of_arm = f" of {results.labels(arm)}" if len(results.fitted_arms) > 1 else ""
     aim = f"to learn whether {names} {'matters' if len(open_keys) == 1 else 'matter'}"
     if not study:
-        yield f"Add about {wanted[arm]:,.0f} runs{of_arm}, at settings spread over the space, {aim}."
+        yield f"Add about {wanted[arm]:,.0f} runs{of_arm}, at settings spread over the space, {aim}. {_ROUGH}"
         return
     more = min(wanted[arm], MAX_GROWTH * fit.runs)
     if study["design"] in _GRIDS or _settings_in_space(results, arm) < fit.settings * (1 + more / fit.runs):
         added, how = _raise_seeds(study, fit, more)
     else:
         added, how = _raise_trials(results, study, fit, more)
-    sentences = [f"Add {added:,} runs{of_arm}, {how}, {aim}."]
+    sentences = [f"Add {added:,} runs{of_arm}, {how}, {aim}.", _ROUGH]
     if sum(bool(results.tunable(other)) for other in results.fitted_arms) > 1:
         sentences.append("The other arms grow alike.")
     if more < wanted[arm]:

@@ -1,10 +1,13 @@
 """The sentences on the best setting."""
 
+from bootvit_analysis.advice.evidence import negligible
 from bootvit_analysis.analysis import Analysis
 from bootvit_analysis.ranking import Setting, at_edge
 from bootvit_analysis.results import Results
 from bootvit_analysis.tables import value_text
 from bootvit_analysis.words import figure, listed
+
+VALUES_GIVEN = 8
 
 
 def best_finding(analysis: Analysis) -> str | None:
@@ -13,14 +16,16 @@ def best_finding(analysis: Analysis) -> str | None:
         return f"Nothing is ranked, because it is not known whether more {results.metric} is better: give --direction."
     if results.ranking_metric is None:
         return "There is no validation score, so nothing is ranked and no recipe is named best."
-    if best is None or not (keys := [key for key in results.varied(results.trials) if key in best.values]):
-        return None
-    if not (keys := [key for key in keys if key not in best.within]):
+    keys = [key for key in results.varied(results.trials) if best and key in best.values and key not in best.within]
+    if best is None or not keys:
         return None
     opening = f"On {results.labels(results.label(best.within))}, the" if best.within else "The"
     arm = f"{results.labels(best.arm)} with " if len(results.arms) > 1 else ""
-    values = ", ".join(f"{results.labels(key)} = {value_text(results, key, best.values[key])}" for key in keys)
-    return " ".join([f"{opening} best setting is {arm}{values}.", _scores(results, best), *_limits(results, best)])
+    values = [f"{results.labels(key)} = {value_text(results, key, best.values[key])}" for key in keys]
+    if len(values) > VALUES_GIVEN:
+        values[VALUES_GIVEN:] = [f"and {len(values) - VALUES_GIVEN} more in best.yaml"]
+    limits = _limits(results, best, negligible(analysis))
+    return " ".join([f"{opening} best setting is {arm}{', '.join(values)}.", _scores(results, best), *limits])
 
 
 def _scores(results: Results, best: Setting) -> str:
@@ -33,11 +38,11 @@ def _scores(results: Results, best: Setting) -> str:
     return f"{scores} (n = {best.score.n}). The best of many is partly lucky, so expect less from a new run."
 
 
-def _limits(results: Results, best: Setting) -> list[str]:
+def _limits(results: Results, best: Setting, idle: list[str]) -> list[str]:
     found = []
     if best.missing:
         found.append(f"It has only {len(best.runs)} of the {len(best.runs) + best.missing} runs that others have.")
-    if edges := at_edge(results, best):
+    if edges := [key for key in at_edge(results, best) if key not in idle]:
         names = listed(map(results.labels, edges))
         found.append(f"It is at the edge of the range of {names}, so a better one may lie outside.")
     runs = results.select(None, best.within)

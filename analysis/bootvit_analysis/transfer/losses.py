@@ -102,17 +102,22 @@ def _noise(here: Tuning, means: pd.Series, borrowed: int, model_noise: float | N
     """The sd of a run at a good setting and at the borrowed one, and its degrees of freedom. Bad settings vary more."""
     better_half = means.head(max(2, math.ceil(len(means) / 2)))
     repeats = len(here.scores) - here.scores.index.nunique()
-    freedom, good = repeats - (here.seeds - 1), here.scores.loc[better_half.index]
-    sd = seed_sd(good.reset_index(drop=True), pd.Series(good.index))
-    if sd is not None and freedom > 0:
+    freedom, is_good = repeats - (here.seeds - 1), here.scores.index.isin(better_half.index)
+    good, bad = here.scores[is_good], here.scores[~is_good]
+    if (sd := _pooled_sd(good)) is not None and freedom > 0:
+        alike = good if borrowed in good.index else bad
+        borrowed_sd = max(sd, _pooled_sd(alike) or 0, _pooled_sd(here.scores.loc[[borrowed]]) or 0)
         correction = math.sqrt(repeats / freedom)  # for the luck that was taken out
-        borrowed_sd = np.fmax(sd, here.scores.loc[[borrowed]].std())
         return correction * sd, correction * borrowed_sd, min(freedom, len(good) - len(better_half))
     if model_noise is None:
         return None
     # The model's error includes its misfit. Noise alone cannot be more than the good settings differ by.
     most = better_half.std() / HALF_NORMAL_SD if len(better_half) >= MIN_BETTER_HALF else math.inf
     return min(model_noise, most), model_noise, len(better_half)
+
+
+def _pooled_sd(scores: pd.Series) -> float | None:
+    return seed_sd(scores.reset_index(drop=True), pd.Series(scores.index))
 
 
 def _winner_without_luck(means: np.ndarray, errors: np.ndarray) -> float:

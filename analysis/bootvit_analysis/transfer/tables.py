@@ -64,4 +64,4 @@ def _saved(row: Any) -> str:
     if math.isnan(row.low):
         return saved
     low, high = ("…" if end in (-math.inf, 100) else number(end, 0) for end in (row.low, row.high))
-    return f"{saved} [{low}, {high}]"
+    return f"{saved} (not settled)" if low == high == "…" else f"{saved} [{low}, {high}]"
