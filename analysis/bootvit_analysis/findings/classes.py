@@ -42,6 +42,6 @@ def worst_class(results: Results) -> Iterator[str]:
     mistaken = np.bincount(answers[answers != worst]).argmax()
     which = "" if len(results.trials) == 1 else f" in run {run.trial_id}"
     yield (
-        f"The hardest class{which} is {run.classes[worst]}: {np.sum(answers == worst)} of its {len(answers)} images "
-        f"are right. It is most often taken for {run.classes[mistaken]}."
+        f"The hardest class{which} is “{run.classes[worst]}”: {np.sum(answers == worst)} of its {len(answers)} images "
+        f"are right. It is most often taken for “{run.classes[mistaken]}”."
     )
