@@ -116,6 +116,7 @@ def cluster(monkeypatch):
         command = [*in_namespace("net", "ip link set lo up"), *own_processes, "sh", "-c", f"{head}; true"]
         with started(command, env=os.environ | on_head, cwd=home) as keeper:
             wait_for(lambda: (home / "up").exists() or keeper.poll() is not None, 300)
+            assert keeper.poll() is None, "the head did not start"
             yield Cluster(keeper, home / "gate")
 
 
