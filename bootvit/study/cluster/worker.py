@@ -6,6 +6,7 @@ from typing import Literal
 
 import ray
 import torch
+import torch.distributed as dist
 
 from bootvit.data.sources import warm_source
 from bootvit.recipe.resolve import stored_recipe
@@ -52,7 +53,7 @@ class Worker:
         except Exception as error:
             if self.uses_cuda:
                 self._raise_if_cuda_broke(error)
-            if isinstance(error, WorkerLost):
+            if isinstance(error, WorkerLost | dist.DistError):  # SyncBatchNorm makes its own collectives
                 raise
             return Outcome(failure=describe_error(error))
         if self.uses_cuda:
