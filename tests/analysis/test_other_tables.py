@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from bootvit import InputError
+from bootvit.results import folder
 from bootvit_analysis import load, sensitivity
 from bootvit_analysis.ranking import ranked
 from helpers import cli
@@ -202,3 +203,13 @@ def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, message):
 )
 def test_a_direction_is_assumed_only_where_the_name_settles_it(metric, direction):
     assert load(pd.DataFrame({metric: [1.0]}), metric=metric).direction == direction
+
+
+def test_a_bucket_is_opened_only_on_the_server_that_its_address_names(monkeypatch):
+    files = {"runs.parquet": GRID.to_parquet()}
+    checked, address = [], "s3://results/runs.parquet?endpoint_override=own-server"
+    monkeypatch.setattr(folder, "check_bucket", checked.append)
+    monkeypatch.setattr(folder.Folder, "names", lambda self: [])
+    monkeypatch.setattr(folder.Folder, "read", lambda self, name: files.get(name))
+    assert len(load(address).trials) == len(GRID)
+    assert set(checked) == {address}

@@ -30,8 +30,8 @@ def read_source(place: Place) -> Source:
     if "#" in place and not Path(place).exists() and Path(place.rpartition("#")[0]).is_file():
         place, _, study = place.rpartition("#")
     path, question, options = place.partition("?") if "://" in place else (place, "", "")
-    parent, _, name = str(Folder.at(path)).rpartition("/")
-    around = Folder.at((parent or "/") + question + options)
+    parent, _, name = str(Folder.at(place)).rpartition("/")
+    around = Folder((parent or "/") + question + options)
     if name == TRIALS or not Path(path).is_file():
         folder = around if name == TRIALS else Folder.at(place)
         if source := _read_output(folder):
