@@ -11,6 +11,7 @@ import pandas as pd
 from bootvit.results.inspection import Inspection
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis import tables
+from bootvit_analysis.advice.evidence import Evidence
 from bootvit_analysis.advice.steps import Advice, advise
 from bootvit_analysis.comparison import arms_layout, by_value, compare
 from bootvit_analysis.early import early_ranking
@@ -41,11 +42,8 @@ Section = Literal["run", "comparison", "transfer", "sensitivity", "runs", "best"
 
 
 @dataclass(repr=False)
-class Analysis:
-    results: Results
-    sensitivity: dict[str, Sensitivity] = field(default_factory=dict)  # by arm
+class Analysis(Evidence):
     by_fraction: dict[str, dict[float, Sensitivity]] = field(default_factory=dict)
-    by_condition: dict[str, dict[str, Sensitivity]] = field(default_factory=dict)  # by arm and the condition's label
     losses: pd.DataFrame = field(default_factory=pd.DataFrame)  # from tuning under another condition
     savings: pd.DataFrame = field(default_factory=pd.DataFrame)  # of data
     held_out: bool = True  # no arm's best is scored on what chose it
@@ -98,7 +96,8 @@ def analyse(results: Results) -> Analysis:
             _study_arm(analysis, arm, suffix)
         _transfer(analysis)
         _rank(analysis)
-        analysis.advice, analysis.opening = advise(analysis), _opening(analysis)
+        analysis.advice = advise(analysis)
+        analysis.opening = _opening(analysis)
         caption = "How well early scores rank the final ones, among runs of one arm and data fraction."
         analysis.add("checks", "early_ranking", early_figure(analysis.early), caption)
         analysis.add("checks", "trouble", tables.trouble_table(results))

@@ -1,15 +1,13 @@
 """The next round: which ranges to widen, which factors to fix, and how many runs to add."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bootvit.results.record import CONDITIONS
-from bootvit_analysis.advice.evidence import edges, negligible, verdicts
+from bootvit_analysis.advice.evidence import Evidence, edges, negligible, verdicts
 from bootvit_analysis.advice.ranges import beyond
 from bootvit_analysis.factors import NULL, show
 from bootvit_analysis.ranking import winners
@@ -18,9 +16,6 @@ from bootvit_analysis.sobol import Sensitivity
 from bootvit_analysis.tables import value_text
 from bootvit_analysis.tuning import is_searched
 from bootvit_analysis.words import counted, listed
-
-if TYPE_CHECKING:
-    from bootvit_analysis.analysis import Analysis
 
 MAX_GROWTH = 3  # one round adds at most this many times the runs so far
 SEEDS_FOR_INTERVALS, CONFIRMED = 3, 3
@@ -38,8 +33,8 @@ class Advice:
     study: dict[str, Any] = field(default_factory=dict)  # the study file that takes them; empty for other results
 
 
-def advise(analysis: Analysis) -> Advice:
-    results = analysis.results
+def advise(evidence: Evidence) -> Advice:
+    results = evidence.results
     study = copy.deepcopy(results.study.get("definition", {}))
     if results.completed().empty:
         return Advice([], study)
@@ -48,24 +43,24 @@ def advise(analysis: Analysis) -> Advice:
         retried = " It retries those that failed, so mend their cause first." if "failed" in results.counts() else ""
         return Advice([f"Finish this round, which has {counted(left, 'run')} to go: run it again.{retried}"], study)
     steps = [
-        *_widen(analysis, study),
-        *_fix(analysis, study),
-        *_add_runs(analysis, study),
-        *_confirm(analysis, study),
+        *_widen(evidence, study),
+        *_fix(evidence, study),
+        *_add_runs(evidence, study),
+        *_confirm(evidence, study),
     ]
     return Advice(steps, study)
 
 
-def _is_laid_out(analysis: Analysis, key: str) -> bool:
+def _is_laid_out(evidence: Evidence, key: str) -> bool:
     """A table or a figure of the user's shows its values."""
-    layout = analysis.results.layout
+    layout = evidence.results.layout
     keys = [*(table.columns for table in layout.tables.values()), *(own.panels for own in layout.curves.values())]
     return key in keys or any(key in part.where for part in layout.slices())
 
 
-def _widen(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
-    results, fixed = analysis.results, negligible(analysis)
-    for key, end in edges(analysis):
+def _widen(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
+    results, fixed = evidence.results, negligible(evidence)
+    for key, end in edges(evidence):
         name = results.labels(key)
         outer, further_out, way = ("lowest", "lower", "down") if end == "low" else ("highest", "higher", "up")
         if key in fixed:
@@ -96,9 +91,9 @@ def _as_tried(results: Results, key: str) -> Mapping[str, Any]:
     return {"choices": [_as_declared(value, entry) for value in inside]}
 
 
-def _fix(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
-    results = analysis.results
-    keys = [key for key in negligible(analysis) if not _is_laid_out(analysis, key)]
+def _fix(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
+    results = evidence.results
+    keys = [key for key in negligible(evidence) if not _is_laid_out(evidence, key)]
     bests = [best for arm in [None, *results.arms] for best in winners(results, arm)] if keys else []
     values = {}
     for key in keys:
@@ -137,19 +132,19 @@ def _as_declared(value: Any, entry: Mapping[str, Any]) -> Any:
     return int(value) if entry["integer"] else float(value)
 
 
-def _add_runs(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
-    results, wanted = analysis.results, {}
+def _add_runs(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
+    results, wanted = evidence.results, {}
     open_keys: dict[str, None] = {}
-    for arm, fit in analysis.sensitivity.items():
-        rows = fit.indices.loc[[key for key, verdict in verdicts(analysis, arm).items() if verdict == "unresolved"]]
+    for arm, fit in evidence.sensitivity.items():
+        rows = fit.indices.loc[[key for key, verdict in verdicts(evidence, arm).items() if verdict == "unresolved"]]
         if len(rows := rows[rows["more_runs"].notna()]):
             wanted[arm] = rows["more_runs"].max()
             open_keys |= dict.fromkeys(rows.index)
     if not wanted:
-        yield from _add_seeds(analysis, study)
+        yield from _add_seeds(evidence, study)
         return
-    arm = max(wanted, key=lambda arm: wanted[arm] / analysis.sensitivity[arm].runs)
-    fit, names = analysis.sensitivity[arm], listed(map(results.labels, open_keys))
+    arm = max(wanted, key=lambda arm: wanted[arm] / evidence.sensitivity[arm].runs)
+    fit, names = evidence.sensitivity[arm], listed(map(results.labels, open_keys))
     of_arm = f" of {results.labels(arm)}" if len(results.fitted_arms) > 1 else ""
     aim = f"to learn whether {names} {'matters' if len(open_keys) == 1 else 'matter'}"
     if not study:
@@ -193,16 +188,16 @@ def _raise_trials(results: Results, study: dict[str, Any], fit: Sensitivity, mor
     return settings * conditions * seeds, f"at {settings:,} new settings with {counted(seeds, 'seed')}{under}"
 
 
-def _add_seeds(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
+def _add_seeds(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
     """For arms with nothing to search. A search's winners are rerun instead, which costs less."""
-    results = analysis.results
+    results = evidence.results
     if study and study.get("seeds", 1) == 1 and len(results.arms) > 1 and not is_searched(results):
         study["seeds"] = SEEDS_FOR_INTERVALS
         yield f"Run {SEEDS_FOR_INTERVALS} seeds of each arm: one cannot tell a gain from luck."
 
 
-def _confirm(analysis: Analysis, study: dict[str, Any]) -> Iterator[str]:
-    results = analysis.results
+def _confirm(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
+    results = evidence.results
     fractions_are_listed = "low" not in results.space.get(FRACTION, {}) or study.get("design") in _GRIDS
     if not study or not is_searched(results) or not fractions_are_listed or study.get("confirm") == 0:
         return
