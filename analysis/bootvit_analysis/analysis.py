@@ -191,7 +191,8 @@ def _transfer(analysis: Analysis) -> None:
     results = analysis.results
     compared = at_best(results) if is_searched(results) else results
     curves = data_curves(compared)
-    analysis.savings = pd.DataFrame([row for own in curves for row in savings(compared, own)])
+    if analysis.held_out:  # or the best of many settings would save data by luck alone
+        analysis.savings = pd.DataFrame([row for own in curves for row in savings(compared, own)])
     analysis.add("transfer", "data", *data_figure(compared, curves))
     analysis.add("transfer", "data_saved", savings_table(compared, analysis.savings))
 

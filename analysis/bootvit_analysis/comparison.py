@@ -10,7 +10,7 @@ import pandas as pd
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.cells import Cells
 from bootvit_analysis.factors import is_number, show
-from bootvit_analysis.formats import Best, Table, without_blank_columns
+from bootvit_analysis.formats import Best, Table, grouped
 from bootvit_analysis.intervals import Estimate
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.matching import Gain
@@ -164,12 +164,8 @@ def compare(results: Results, layout: TableLayout) -> Table:
         write = _time if cost == "time" else size
         shown.append((("", _HEADINGS.get(cost, cost)), [write(first.get(_COSTS[cost], math.nan)) for first in firsts]))
 
-    text = pd.DataFrame(dict(enumerate(cells for _, cells in shown)), dtype=object)
-    text.columns = pd.MultiIndex.from_tuples([heading for heading, _ in shown])
     caption = _caption(results, data, measured, layout.costs)
-    return Table(
-        layout.title, caption, without_blank_columns(text), data, len(notes) + 1, writer.key(), unprinted=["difference"]
-    )
+    return Table(layout.title, caption, grouped(shown), data, len(notes) + 1, writer.key(), unprinted=["difference"])
 
 
 def _heading(results: Results, layout: TableLayout, part: Slice) -> str:
@@ -243,6 +239,6 @@ def _caption(results: Results, data: pd.DataFrame, metric: str, costs: tuple[str
         sentences.append(
             "FLOPs are multiply-accumulates for one example and time is a run's, in the first column that ran."
         )
-    if "train_flops" in costs:
+    if "train_flops" in costs and data["train_flops"].notna().any():
         sentences.append("Training FLOPs count two for a multiply-accumulate, and include teachers and pre-training.")
     return " ".join(sentences)

@@ -1,7 +1,7 @@
 """A table as HTML, Markdown, LaTeX and CSV. Users' text stays text in each."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from itertools import groupby
@@ -27,6 +27,13 @@ class Best:
 def without_blank_columns(text: pd.DataFrame) -> pd.DataFrame:
     # By position, since headings may repeat.
     return text.loc[:, (text != "").any().to_numpy()]
+
+
+def grouped(columns: Sequence[tuple[tuple[str, str], Sequence[str | Best]]]) -> pd.DataFrame:
+    """Each column comes as its group and heading, then its cells. A blank one is left out."""
+    text = pd.DataFrame(dict(enumerate(cells for _, cells in columns)), dtype=object)
+    text.columns = pd.MultiIndex.from_tuples([heading for heading, _ in columns])
+    return without_blank_columns(text)
 
 
 @dataclass

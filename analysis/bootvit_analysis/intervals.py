@@ -16,10 +16,6 @@ class Estimate(NamedTuple):
     sd: float
     n: int
 
-    def text(self, digits: int, sign: str = "") -> str:
-        spread = "" if math.isnan(self.half) else f" ± {self.half:.{digits}f}"
-        return f"{self.mean:{sign}.{digits}f}{spread} (n = {self.n})" if self.n else "–"
-
     def fields(self, prefix: str = "") -> dict[str, float]:
         values = {"mean": self.mean, "low": self.mean - self.half, "high": self.mean + self.half, "sd": self.sd}
         return {prefix + name: value for name, value in (values | {"n": self.n}).items()}
@@ -57,6 +53,12 @@ def adjusted_means(scores: pd.Series, by: pd.Series, other: pd.Series) -> pd.Ser
     # From a start at zero, the solution stays centred within each set of levels that groups connect.
     effects = minres(information, within, rtol=1e-12)[0]
     return (scores - effects[levels]).groupby(by).mean()
+
+
+def seed_luck(scores: pd.Series, setting: pd.Series, seeds: pd.Series) -> pd.Series:
+    """For each run, what its seed adds to every setting's score."""
+    residuals = scores - setting.map(adjusted_means(scores, setting, seeds))
+    return residuals.groupby(seeds).transform("mean")
 
 
 def over_seeds(scores: pd.Series, seeds: pd.Series, settings: pd.Series) -> Estimate:

@@ -122,11 +122,19 @@ def recipe_yaml(setting: Setting) -> str:
         key = str(name).removeprefix("config.")
         # A null clip is a choice, since one method clips by default. Other nulls are keys that went unused.
         is_setting = key != name and key not in PLACEMENT and not key.startswith(EARLIER)
-        if is_setting and (pd.notna(value) or key == "optim.clip"):
-            value = None if pd.isna(value) or value == NULL else value.item() if hasattr(value, "item") else value
-            section, _, rest = key.partition(".")
-            place = sections.setdefault(section, {}) if rest and column(section) not in setting.runs else sections
-            place[key if place is sections else rest] = (
-                int(value) if isinstance(value, float) and value.is_integer() else value
-            )
+        if not is_setting or (pd.isna(value) and key != "optim.clip"):
+            continue
+        section, _, rest = key.partition(".")
+        if rest and column(section) not in setting.runs:
+            sections.setdefault(section, {})[rest] = _for_yaml(value)
+        else:
+            sections[key] = _for_yaml(value)
     return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True)
+
+
+def _for_yaml(value: Any) -> Any:
+    if pd.isna(value) or value == NULL:
+        return None
+    if hasattr(value, "item"):
+        value = value.item()
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -16,7 +16,7 @@ from bootvit_analysis.effects.opinions import Opinions
 from bootvit_analysis.effects.outliers import outlying
 from bootvit_analysis.effects.surrogate import Observations, Posterior
 from bootvit_analysis.factors import Factor, show
-from bootvit_analysis.intervals import adjusted_means, seed_sd
+from bootvit_analysis.intervals import seed_luck, seed_sd
 from bootvit_analysis.results import SOURCE, Results, column
 
 CLEAR_OF, RUNS_A_FACTOR = 0.85, 3  # behind `more_runs`; benchmarks/more_runs.py checks them
@@ -131,8 +131,8 @@ def _observations(
     freedom, shared = len(scores) - len(places), seeds.nunique()
     if seeds.notna().all() and 1 < shared <= freedom / 3:
         # A seed that is lucky for every setting says nothing of the factors.
-        luck = (scores - setting.map(adjusted_means(scores, setting, seeds))).groupby(seeds).transform("mean")
-        scores, freedom = scores - luck, freedom - (shared - 1)
+        scores = scores - seed_luck(scores, setting, seeds)
+        freedom -= shared - 1
     positions, random = places.to_numpy(copy=True), np.random.default_rng(0)
     for factor, values in zip(factors, positions.T, strict=True):
         # Where a setting does not use a factor, any value of it would have given the same result.

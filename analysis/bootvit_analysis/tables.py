@@ -222,7 +222,7 @@ def set_aside_table(results: Results) -> Table | None:
         return None
     data = pd.DataFrame(results.set_aside.items(), columns=["trial_id", "reason"])
     caption = f"Earlier rounds' runs that lie outside the present space: {len(data)} in all. The CSV lists every one."
-    return Table("Runs that were set aside", caption, data.head(20).set_axis(["run", "reason"], axis=1), data)
+    return Table("Runs that were set aside", caption, data.head(MOST_ROWS).set_axis(["run", "reason"], axis=1), data)
 
 
 def outliers_table(results: Results, runs: pd.DataFrame) -> Table | None:
@@ -255,7 +255,7 @@ def classes_table(run: Inspection) -> Table:
         lowest = worst[worst["recall"] == worst["recall"].min()]
         ties = f", level with {len(lowest) - 1} more" if len(lowest) > 1 else ""
         caption += (
-            f" The worst class is {lowest['class'].iloc[0]}, with a recall of {lowest['recall'].min():.1f}{ties}."
+            f" The worst class is “{lowest['class'].iloc[0]}”, with a recall of {lowest['recall'].min():.1f}{ties}."
         )
     return Table("Class by class", caption, shown.head(40), data, key=_first_of(data, 40))
 

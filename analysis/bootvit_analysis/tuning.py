@@ -8,7 +8,7 @@ import pandas as pd
 
 from bootvit_analysis.cells import Cells
 from bootvit_analysis.comparison import compare, size
-from bootvit_analysis.formats import Best, Table, without_blank_columns
+from bootvit_analysis.formats import Best, Table, grouped
 from bootvit_analysis.intervals import NOTHING, Estimate
 from bootvit_analysis.layout import Row, Slice, TableLayout
 from bootvit_analysis.ranking import Setting, ranked
@@ -64,11 +64,9 @@ def best_arms_table(results: Results) -> Table | None:
         *((("best setting", labels(key)), own) for key, own in values.items()),
         (("", "run"), list(data["run_id"])),
     ]
-    text = pd.DataFrame(dict(enumerate(column for _, column in shown)), dtype=object)
-    text = without_blank_columns(text.set_axis(pd.MultiIndex.from_tuples([heading for heading, _ in shown]), axis=1))
     caption, advice = _caption(results, data, cells)
     names = 2 if len(places) > 1 else 1
-    return Table("Each arm at its best", caption, text, data, names, writer.key(), advice, unprinted=["run"])
+    return Table("Each arm at its best", caption, grouped(shown), data, names, writer.key(), advice, unprinted=["run"])
 
 
 def is_held_out(results: Results, data: pd.DataFrame) -> bool:

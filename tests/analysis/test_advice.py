@@ -1,6 +1,7 @@
 """What to do next, and next.yaml."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,10 +12,11 @@ from bootvit.study.designs.fixed import points
 from bootvit.study.spec.definition import definition, limits
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import load_study
-from bootvit_analysis import analyse, load, report
+from bootvit_analysis import analyse, load, report, sensitivity
+from bootvit_analysis.advice.evidence import Evidence
 from bootvit_analysis.advice.files import next_yaml
 from bootvit_analysis.advice.ranges import beyond
-from bootvit_analysis.advice.steps import Advice
+from bootvit_analysis.advice.steps import Advice, advise
 from bootvit_analysis.findings import findings
 from helpers import TINY
 from tables import runs_of, save_as_study
@@ -85,6 +87,28 @@ def test_a_grid_keeps_its_values_and_an_unfinished_round_comes_first(tmp_path):
     assert check_study(load_study(done.advice.study))
     assert halfway.advice.steps == ["Finish this round, which has 3 runs to go: run it again."]
     assert halfway.advice.study["space"] == content["space"]
+
+
+def test_the_test_split_changes_no_range(tmp_path):
+    space = {"method.beta": [1, 2, 4, 8], "method.decay": ["linear", "none"]}
+    out = ran(tmp_path / "out", {"space": space, "seeds": 3}, lambda at: 70 + at["method.beta"], 0.01)
+    results = load(out)
+    results.trials["test_accuracy"] = results.trials["val_accuracy"]
+    fits = {"default": sensitivity(results)}
+    assert advise(Evidence(results, fits)).study["space"] == {"method.beta": [1, 2, 4, 8, 16]}
+    assert advise(Evidence(replace(results, metric="test_accuracy"), fits)).study["space"] == space
+
+
+def test_too_few_runs_for_a_model_call_for_more(tmp_path):
+    space = {"method.alpha": {"low": 0, "high": 1}, "method.beta": {"low": 1, "high": 9}}
+    results = load(ran(tmp_path / "out", {"space": space, "trials": 3}, lambda _: 70, 1))
+    assert advise(Evidence(results, {"default": sensitivity(results)})).study["trials"] == 12
+
+
+def test_a_round_in_which_every_run_failed_is_not_over(tmp_path):
+    results = load(ran(tmp_path / "out", {"seeds": 2}, lambda _: 70, 1))
+    results.trials["status"] = "failed"
+    assert "2 runs to go" in advise(Evidence(results)).steps[0]
 
 
 LINEAR = {"log": False, "integer": False}

@@ -158,7 +158,7 @@ def test_the_early_stopping_sentence_says_when_and_of_which_runs():
 
 def test_uneven_classes_open_the_findings():
     opening = findings(analyse(load(pd.DataFrame({"val_accuracy": [99.01], "val_balanced_accuracy": [50.0]}))))[0]
-    assert "val_accuracy is 99.01, but balanced accuracy, the mean over classes, is 50.00" in opening
+    assert "validation accuracy is 99.01, but balanced accuracy, the mean over classes, is 50.00" in opening
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 from bootvit_analysis import analyse, load
+from bootvit_analysis.figures.scatter import scatter_figure
 from bootvit_analysis.findings import findings
 from bootvit_analysis.transfer.losses import tuning_losses
 from bootvit_analysis.transfer.savings import data_curves, savings
+from bootvit_analysis.transfer.tables import losses_table
 from tables import runs_of
 from transfer_accuracy import judge
 
@@ -53,6 +55,21 @@ def test_a_borrowed_setting_that_diverges_and_conditions_that_share_nothing():
     assert tuning_losses(broken, "default", {})["status"].tolist() == ["diverged", "completed"]
     apart = load(table.assign(**{"config.lr": table["config.lr"] + on_b / 2}))
     assert tuning_losses(apart, "default", {}).empty
+
+
+def test_an_arm_that_has_run_on_one_data_set_keeps_its_losses():
+    levels = {"arm": "xy", "seed": [0, 1], "lr": [1, 2], "data.source": "ab", "data.fraction": [0.5, 1.0]}
+    table = runs_of(lambda lr, seed, **_: 70 + lr + seed, **levels)
+    results = load(table[(table["arm"] == "x") | (table["config.data.source"] == "a")])
+    shown = losses_table(results, tuning_losses(results, "y", {})).shown
+    assert list(shown["loss when used on"]) == ["100 % of the data", "50 % of the data"]
+
+
+def test_the_scatter_tells_any_number_of_conditions_apart():
+    levels = {"lr": [1, 2], "data.source": "ab", "data.fraction": np.linspace(0.1, 0.9, 9)}
+    results = load(runs_of(lambda lr, **_: 70 + lr, **levels), layout={"tuned": True})
+    (plot,) = scatter_figure(results, results.trials, ["lr"]).axes
+    assert [len(line.get_xdata()) for line in plot.lines] == [2] * 18
 
 
 def test_the_winners_curse_is_no_loss():

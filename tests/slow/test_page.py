@@ -236,7 +236,7 @@ def test_names_stay_text_and_the_recipe_is_copied(visit, study, runs):
 
 def test_a_single_run_names_its_worst_class_and_its_device(visit, one_run):
     page = visit(one_run)
-    assert f"The worst class is {made_up.CLASSES[1]}, with a recall of 0.0." in page.inner_text("#table-classes")
+    assert f"The worst class is “{made_up.CLASSES[1]}”, with a recall of 0.0." in page.inner_text("#table-classes")
     assert "trained on cuda" in page.inner_text("#run")
 
 

@@ -25,7 +25,7 @@ def next_yaml(advice: Advice) -> str:
     lines = [
         "The next round. Give it the same --out, and the runs that it shares with this one are not trained again:",
         "bootvit plan next.yaml --out DIR, to see its cost, and then bootvit study next.yaml --out DIR",
-        *(advice.steps or ["Nothing is left to settle, so this is the same study."]),
+        *(advice.steps or ["The results suggest no change, so this is the same study."]),
     ]
     return _comment(lines) + _dump(advice.study)
 

@@ -9,10 +9,12 @@ from typing import Any
 from bootvit.results.record import CONDITIONS
 from bootvit_analysis.advice.evidence import Evidence, edges, negligible, verdicts
 from bootvit_analysis.advice.ranges import beyond
+from bootvit_analysis.effects.design import TOO_FEW
 from bootvit_analysis.factors import NULL, show
 from bootvit_analysis.ranking import winners
 from bootvit_analysis.results import FRACTION, Results, column
 from bootvit_analysis.sobol import Sensitivity
+from bootvit_analysis.sources.metrics import is_test
 from bootvit_analysis.tables import value_text
 from bootvit_analysis.tuning import is_searched
 from bootvit_analysis.words import counted, listed
@@ -36,19 +38,23 @@ class Advice:
 def advise(evidence: Evidence) -> Advice:
     results = evidence.results
     study = copy.deepcopy(results.study.get("definition", {}))
-    if results.completed().empty:
-        return Advice([], study)
     ended = sum(count for status, count in results.counts().items() if status not in ("running", "failed"))
     if study and (left := results.study["planned"] - ended) > 0:
         retried = " It retries those that failed, so mend their cause first." if "failed" in results.counts() else ""
         return Advice([f"Finish this round, which has {counted(left, 'run')} to go: run it again.{retried}"], study)
-    steps = [
-        *_widen(evidence, study),
-        *_fix(evidence, study),
-        *_add_runs(evidence, study),
-        *_confirm(evidence, study),
-    ]
+    if results.completed().empty:
+        return Advice([], study)
+    steps = [*_change_space(evidence, study), *_add_runs(evidence, study), *_confirm(evidence, study)]
     return Advice(steps, study)
+
+
+def _change_space(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
+    results = evidence.results
+    if not is_test(results.metric):
+        yield from _widen(evidence, study)
+        yield from _fix(evidence, study)
+    elif any(results.tunable(arm) for arm in results.arms):
+        yield "Report on a validation score before you widen a range or fix a factor: test scores must choose nothing."
 
 
 def _is_laid_out(evidence: Evidence, key: str) -> bool:
@@ -113,16 +119,15 @@ def _fix(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
         study.setdefault("recipe", {})[key] = _as_declared(value, results.space[key])
         for point in study.get("try_first", []):
             point.pop(key, None)
-    runs = results.trials
-    others = sum(
-        runs["arm"].isin([arm for arm in results.arms if key in results.tunable(arm)])
-        & runs[column(key)].notna()
-        & (runs[column(key)] != value)
-        for key, value in values.items()
-    )
-    lost = runs.loc[others > 0, "trial_id"].nunique()
+    lost = {run for key, value in values.items() for run in _runs_with_other_values(results, key, value)}
     replaced = "" if study["design"] in _GRIDS else ", and new ones take their place"
-    yield f"{step} That sets aside the {counted(lost, 'run')} with other values{replaced}."
+    yield f"{step} That sets aside the {counted(len(lost), 'run')} with other values{replaced}."
+
+
+def _runs_with_other_values(results: Results, key: str, value: Any) -> list[str]:
+    arms = [arm for arm in results.arms if key in results.tunable(arm)]
+    runs = results.trials[results.trials["arm"].isin(arms)].dropna(subset=column(key))
+    return runs.loc[runs[column(key)] != value, "trial_id"].tolist()
 
 
 def _as_declared(value: Any, entry: Mapping[str, Any]) -> Any:
@@ -137,9 +142,12 @@ def _add_runs(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
     open_keys: dict[str, None] = {}
     for arm, fit in evidence.sensitivity.items():
         rows = fit.indices.loc[[key for key, verdict in verdicts(evidence, arm).items() if verdict == "unresolved"]]
-        if len(rows := rows[rows["more_runs"].notna()]):
-            wanted[arm] = rows["more_runs"].max()
-            open_keys |= dict.fromkeys(rows.index)
+        # With too few runs for a model, nothing says how many it takes.
+        no_model = rows["reason"].astype(str).str.startswith(TOO_FEW)
+        more_runs = rows["more_runs"].mask(no_model, MAX_GROWTH * fit.runs).dropna()
+        if len(more_runs):
+            wanted[arm] = more_runs.max()
+            open_keys |= dict.fromkeys(more_runs.index)
     if not wanted:
         yield from _add_seeds(evidence, study)
         return

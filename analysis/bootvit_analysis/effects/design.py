@@ -10,6 +10,7 @@ from bootvit_analysis.results import column
 
 MAX_FACTORS = 40
 MIN_RANKED = 4  # so few values agree in their order by chance
+TOO_FEW = "not enough runs"
 UNUSED = -1  # the position of a factor in a setting that does not use it
 
 
@@ -52,7 +53,7 @@ def obstacle(scores: pd.Series, settings: int, factors: int) -> str | None:
         return f"{factors} factors vary, and the limit is {MAX_FACTORS}"
     if settings <= factors or len(scores) < 2 * (factors + 1):
         return (
-            f"not enough runs: {len(scores)} over {settings} settings, "
+            f"{TOO_FEW}: {len(scores)} over {settings} settings, "
             f"where the model needs {2 * (factors + 1)} over {factors + 1}"
         )
     return "every run has the same score" if scores.nunique() == 1 else None

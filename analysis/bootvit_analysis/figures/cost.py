@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.ticker import LogLocator
 
 from bootvit_analysis.figures.sheet import Sheet
-from bootvit_analysis.figures.style import MARKERS, colour, legend, panels, score_axis
+from bootvit_analysis.figures.style import colour, legend, marker, panels, score_axis
 from bootvit_analysis.formats import Table
 from bootvit_analysis.ranking import winners
 from bootvit_analysis.results import Results
@@ -16,7 +16,7 @@ _COSTS = {"train_flops": "training FLOPs", "seconds": "seconds of training"}
 
 def arm_look(results: Results, arm: str) -> dict[str, Any]:
     place = results.arms.index(arm)
-    return {"color": colour(place), "marker": MARKERS[place % len(MARKERS)]}
+    return {"color": colour(place), "marker": marker(place)}
 
 
 def cost_figure(results: Results, best_arms: Table) -> tuple[Sheet | None, str]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bootvit_analysis.figures.sheet import Sheet
-from bootvit_analysis.figures.style import ALARM, MARKERS, colour, factor_axis, legend, panels, score_axis
-from bootvit_analysis.results import FRACTION, Results, column
+from bootvit_analysis.figures.style import ALARM, colour, factor_axis, legend, marker, panels, score_axis
+from bootvit_analysis.results import Results, column
 
 
 def scatter_figure(results: Results, runs: pd.DataFrame, keys: list[str]) -> Sheet | None:
@@ -15,10 +15,10 @@ def scatter_figure(results: Results, runs: pd.DataFrame, keys: list[str]) -> She
     if not keys or len(done) + len(diverged) == 0:
         return None
     groups: list[tuple[str, pd.DataFrame, dict[str, Any]]] = []
-    for index, where in enumerate(results.conditions([FRACTION])):
-        own = done[done[column(FRACTION)] == where[FRACTION]] if where else done
-        label = results.label(where) or "completed"
-        groups.append((label, own, {"color": colour(index), "marker": MARKERS[index], "linestyle": ""}))
+    for index, where in enumerate(results.conditions()):
+        own = done[done.index.isin(results.select(None, where).index)]
+        label = results.labels(results.label(where)) or "completed"
+        groups.append((label, own, {"color": colour(index), "marker": marker(index), "linestyle": ""}))
     if len(diverged):
         groups.append(("diverged", diverged, {"color": ALARM, "marker": "x", "linestyle": ""}))
     figure, axes = panels(len(keys), 1.5, share_y=True)

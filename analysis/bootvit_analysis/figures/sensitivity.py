@@ -15,9 +15,9 @@ def indices_figure(results: Results, fit: Sensitivity, keys: list[str]) -> Sheet
     figure, (shares, spreads) = panels(2, 0.6 + 0.24 * len(rows), share_y=True)
     places = pd.RangeIndex(len(rows))
     for plot, name, shift, look in ((shares, "total", -0.14, 0), (shares, "first", 0.14, 1), (spreads, "spread", 0, 0)):
-        arms = [rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]]
+        reach = [rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]]
         plot.errorbar(
-            rows[name], places + shift, xerr=arms, fmt="os"[look], color=colour(look), capsize=2, clip_on=False
+            rows[name], places + shift, xerr=reach, fmt="os"[look], color=colour(look), capsize=2, clip_on=False
         )
     shares.set_yticks(places, [short(results.labels(key)) for key in rows.index])
     shares.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="share of the variance")
@@ -42,11 +42,11 @@ def effects_figure(results: Results, fit: Sensitivity, keys: list[str]) -> Sheet
             plot.plot(curve["position"], curve["effect"], color=colour(0))
             plot.fill_between(curve["position"], curve["low"], curve["high"], color=colour(0), alpha=0.2, lw=0)
         else:
-            arms = [curve["effect"] - curve["low"], curve["high"] - curve["effect"]]
+            reach = [curve["effect"] - curve["low"], curve["high"] - curve["effect"]]
             plot.errorbar(
                 curve["position"],
                 curve["effect"],
-                arms,
+                reach,
                 fmt="o-" if factor.ordered else "o",
                 color=colour(0),
                 capsize=2,
@@ -75,8 +75,8 @@ def early_figure(early: pd.DataFrame) -> Sheet | None:
     if early.empty:
         return None
     figure, (plot,) = panels(1, 2.2)
-    arms = [early["correlation"] - early["low"], early["high"] - early["correlation"]]
-    plot.errorbar(early["typical"], early["correlation"], arms, fmt="o-", color=colour(0), capsize=2)
+    reach = [early["correlation"] - early["low"], early["high"] - early["correlation"]]
+    plot.errorbar(early["typical"], early["correlation"], reach, fmt="o-", color=colour(0), capsize=2)
     plot.set(xlim=(0, 1), ylim=(min(0, early["low"].min() - 0.05), 1.03), xlabel="share of the run")
     plot.set(ylabel="rank correlation with the final score", title=f"{early['runs'].max()} runs, 90 % intervals")
     return figure

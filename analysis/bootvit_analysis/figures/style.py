@@ -20,6 +20,10 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def marker(index: int) -> str:
+    return MARKERS[index % len(MARKERS)]
+
+
 def short(text: str, width: int = 22) -> str:
     """At most two lines. A longer text loses its middle, since names tend to differ at their ends."""
     if len(text) > 2 * width:

@@ -22,15 +22,15 @@ SAFE_CORRELATION = 0.7
 
 def findings(analysis: Analysis) -> list[str]:
     """A caution on one finding is part of it. Those on the whole report always have the last place."""
-    return _sorted(analysis)[0]
+    return _findings_and_notes(analysis)[0]
 
 
 def notes(analysis: Analysis) -> list[str]:
     """What the findings have no room for."""
-    return _sorted(analysis)[1]
+    return _findings_and_notes(analysis)[1]
 
 
-def _sorted(analysis: Analysis) -> tuple[list[str], list[str]]:
+def _findings_and_notes(analysis: Analysis) -> tuple[list[str], list[str]]:
     results = analysis.results
     cautions = " ".join([*outlier_cautions(analysis), *_left_out(analysis), *_set_aside(analysis), *results.notes])
     leading, minor = _answers(analysis)

@@ -19,7 +19,7 @@ def uneven_classes(results: Results) -> Iterator[str]:
         return
     where = "" if len(runs) == 1 else f"In {len(flattered)} of {len(runs)} runs, on average, "
     sentence = (
-        f"The classes are uneven, so accuracy flatters. {where}{results.metric} is "
+        f"The classes are uneven, so accuracy flatters. {where}{results.labels(results.metric)} is "
         f"{flattered[results.metric].mean():.2f}, but balanced accuracy, the mean over classes, is "
         f"{flattered[balanced].mean():.2f}."
     )
@@ -28,7 +28,7 @@ def uneven_classes(results: Results) -> Iterator[str]:
         commonest, share = results.inspection.classes[counts.argmax()], 100 * counts.max() / counts.sum()
         sentence += (
             f" Chance is {100 / np.count_nonzero(counts):.2f} there, "
-            f"and always answering {commonest} gives an accuracy of {share:.2f}."
+            f"and always answering “{commonest}” gives an accuracy of {share:.2f}."
         )
     yield sentence + (f" To compare runs by it, use --metric {balanced}." if len(runs) > 1 else "")
 

@@ -10,7 +10,7 @@ from bootvit_analysis.words import figure, interval, with_unit
 def savings_finding(analysis: Analysis) -> str | None:
     """Of the first arm that is shown to save data, at the most data where it does."""
     results, rows = analysis.results, analysis.savings
-    if rows.empty or not analysis.held_out:
+    if rows.empty:
         return None
     rows = rows[(rows["mean"] > 0) & (rows["bound"] != "most") & ~(rows["low"] <= 0)]
     if rows.empty:

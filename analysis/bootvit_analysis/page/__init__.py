@@ -11,7 +11,6 @@ import pandas as pd
 
 from bootvit_analysis.analysis import Analysis
 from bootvit_analysis.page.explorer import explorer
-from bootvit_analysis.ranking import recipe_yaml
 from bootvit_analysis.results import SOURCE
 
 _TEMPLATES = jinja2.Environment(
@@ -24,7 +23,6 @@ def render_page(
 ) -> str:
     """`files` are the report's others, by name. The page holds their pictures, and links to them all."""
     results, trials = analysis.results, analysis.results.trials
-    recipe = files.get("best.yaml", b"").decode() or (analysis.best and recipe_yaml(analysis.best))
     return _TEMPLATES.get_template("report.html").render(
         analysis=analysis,
         results=results,
@@ -33,7 +31,7 @@ def render_page(
         files=files,
         pictures={name: _picture(content) for name, content in files.items() if name.endswith(".png")},
         explorer=explorer(analysis),
-        recipe=recipe,
+        recipe=files.get("best.yaml", b"").decode(),
         data=[results.labels(results.level_label(SOURCE, level)) for level in results.levels(SOURCE)],
         devices=_devices(trials[~trials["repeat"]]),
         inspected_on=results.inspection and _devices(trials[trials["trial_id"] == results.inspection.trial_id]),

@@ -4,7 +4,7 @@ from typing import Any
 
 from bootvit_analysis.figures.cost import arm_look
 from bootvit_analysis.figures.sheet import Sheet
-from bootvit_analysis.figures.style import MARKERS, colour, factor_axis, legend, panels, score_axis
+from bootvit_analysis.figures.style import colour, factor_axis, legend, marker, panels, score_axis
 from bootvit_analysis.results import Results
 from bootvit_analysis.sobol import Sensitivity
 from bootvit_analysis.transfer.savings import DataCurves
@@ -19,8 +19,7 @@ def overlay_figure(results: Results, whole: Sensitivity, fits: dict[str, Sensiti
     if not keys:
         return None, ""
     looks: dict[str, dict[str, Any]] = {
-        label: {"color": colour(number), "marker": MARKERS[number % len(MARKERS)], "markersize": 3}
-        for number, label in enumerate(fits)
+        label: {"color": colour(number), "marker": marker(number), "markersize": 3} for number, label in enumerate(fits)
     }
     figure, axes = panels(min(len(keys), MAX_PANELS), 1.5, share_y=True)
     for plot, key in zip(axes, keys, strict=False):

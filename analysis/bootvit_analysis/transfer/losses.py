@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from bootvit.results.record import CONDITIONS
-from bootvit_analysis.intervals import adjusted_means, seed_sd
+from bootvit_analysis.intervals import seed_luck, seed_sd
 from bootvit_analysis.ranking import merits
 from bootvit_analysis.results import Results
 
@@ -63,12 +63,11 @@ def _tuning(results: Results, tried: pd.DataFrame, setting: pd.Series, metric: s
     ]
     runs = results.completed(tried, metric)
     scores, own, seeds = results.sign * runs[metric], setting[runs.index], runs["seed"].astype(str).fillna("")
-    luck = (scores - own.map(adjusted_means(scores, own, seeds))).groupby(seeds).transform("mean")
     worst_last = tried["status"].sort_values(key=lambda status: status != "completed")
     return Tuning(
         worst_last.groupby(setting[tried.index]).last(),
         merits(results, tried, setting[tried.index], metric).index,
-        (scores - luck).set_axis(own),
+        (scores - seed_luck(scores, own, seeds)).set_axis(own),
         seeds.nunique(),
     )
 

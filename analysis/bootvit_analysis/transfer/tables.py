@@ -13,7 +13,9 @@ from bootvit_analysis.rounding import MISSING, interval, number
 def losses_table(results: Results, losses: pd.DataFrame) -> Table | None:
     if losses.empty:
         return None
-    labels, order = results.labels, [results.label(where) for where in results.conditions()]
+    labels = results.labels
+    # An arm that has run on one data set only names its conditions by their fraction alone.
+    order = dict.fromkeys([*map(results.label, results.conditions()), *losses["used_on"]])
     targets = [label for label in order if label in set(losses["used_on"])]
     rows = []
     for (arm, source), own in losses.groupby(["arm", "tuned_on"], sort=False):
