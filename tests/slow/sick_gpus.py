@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import ray
+import torch.distributed as dist
 
 from bootvit.methods.alone import Scratch
 from bootvit.training import hardware
@@ -22,6 +23,8 @@ def check_gpu():
 
 
 hardware.check_gpu = check_gpu
+init_process_group = dist.init_process_group
+dist.init_process_group = lambda backend, **options: init_process_group("gloo", **options)  # NCCL needs real GPUs
 
 
 class OnSickGpus(Scratch, name="on_sick_gpus"):
