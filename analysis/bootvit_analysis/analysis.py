@@ -271,8 +271,9 @@ def _study_arm(analysis: Analysis, arm: str, suffix: str) -> None:
     caption = f"A line for each run{place}, through its settings to its {metric}, which gives it its colour.{others}"
     analysis.add("runs", f"parallel{suffix}", parallel_figure(results, runs, drawn), caption)
     ceiling = "" if fit.r2_ceiling is None else f" Seed noise would hold a perfect model to about {fit.r2_ceiling:.2f}."
+    shifted = " Each data set's scores are shifted to one median." if results.conditions([SOURCE], runs)[0] else ""
     caption = (
         f"How well the model behind the indices{place} predicts each setting from the others. "
-        f"A perfect prediction lies on the line, and has an R² of 1.{ceiling}"
+        f"A perfect prediction lies on the line, and has an R² of 1.{ceiling}{shifted}"
     )
     analysis.add("checks", f"fit{suffix}", fit_figure(results, fit), caption)

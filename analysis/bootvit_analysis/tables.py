@@ -11,6 +11,7 @@ import pandas as pd
 from bootvit.results.inspection import Inspection
 from bootvit_analysis.cells import Cells
 from bootvit_analysis.comparison import size
+from bootvit_analysis.effects.design import NOT_USED
 from bootvit_analysis.factors import is_number, show
 from bootvit_analysis.formats import Table, without_blank_columns
 from bootvit_analysis.labels import SPLITS
@@ -57,18 +58,21 @@ def _spreads(results: Results, frame: pd.DataFrame) -> list[str]:
 def indices_table(results: Results, arm: str, title: str, fits: dict[str, Sensitivity]) -> Table:
     """`fits` are by the label of what was held fixed, which is empty for the whole space."""
     data = pd.concat([fit.indices.reset_index().assign(within=label) for label, fit in fits.items()], ignore_index=True)
+    # In print, which has no notes, a factor that the arm lacks would read as unresolved.
+    used = data[data["reason"] != NOT_USED]
+    rows = used if len(used) else data
     more = [
-        f"needs about {runs:,.0f} more runs, at new settings" if pd.notna(runs) else None for runs in data["more_runs"]
+        f"needs about {runs:,.0f} more runs, at new settings" if pd.notna(runs) else None for runs in rows["more_runs"]
     ]
     moved = {key: f"also moves {', '.join(keys)}" for key, keys in results.moved_keys.get(arm, {}).items()}
-    notes = zip(data["reason"], data["factor"].map(moved), more, strict=True)
+    notes = zip(rows["reason"], rows["factor"].map(moved), more, strict=True)
     columns = {
-        "within": data["within"].map(results.labels).mask(data["within"].duplicated(), "").tolist(),
-        "factor": data["factor"].map(results.labels).tolist(),
-        "verdict": data["verdict"].tolist(),
-        "first order": _intervals(data, "first"),
-        "total": _intervals(data, "total"),
-        "spread": _spreads(results, data),
+        "within": rows["within"].map(results.labels).mask(rows["within"].duplicated(), "").tolist(),
+        "factor": rows["factor"].map(results.labels).tolist(),
+        "verdict": rows["verdict"].tolist(),
+        "first order": _intervals(rows, "first"),
+        "total": _intervals(rows, "total"),
+        "spread": _spreads(results, rows),
         "note": ["; ".join(filter(pd.notna, parts)) for parts in notes],
     }
     caption = (
@@ -77,7 +81,7 @@ def indices_table(results: Results, arm: str, title: str, fits: dict[str, Sensit
         f"deviation that the factor causes. A factor matters if its spread's interval lies above "
         f"{results.threshold:g}, and is negligible if it lies below."
     )
-    advice = "A note gives any other reason for a verdict." if data["reason"].notna().any() else ""
+    advice = "A note gives any other reason for a verdict." if rows["reason"].notna().any() else ""
     return _table(title, caption, columns, data, "verdict", key=_NINETY, advice=advice, unprinted=["note"])
 
 

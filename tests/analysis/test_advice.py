@@ -99,6 +99,20 @@ def test_the_test_split_changes_no_range(tmp_path):
     assert advise(Evidence(replace(results, metric="test_accuracy"), fits)).study["space"] == space
 
 
+def test_a_plateau_is_not_widened(tmp_path):
+    def score(point):
+        """On average the lowest β leads by a hair. The best setting has the next one."""
+        if point["method.beta"] == 2:
+            return 70.2 if point["method.decay"] == "none" else 69.8
+        return {1: 70.1, 16: 50}.get(point["method.beta"], 70)
+
+    space = {"method.beta": [1, 2, 4, 8, 16], "method.decay": ["linear", "none"]}
+    results = load(ran(tmp_path / "out", {"space": space, "seeds": 3}, score, 0.01))
+    fit = sensitivity(results)
+    assert fit.effects["method.beta"]["worse"].idxmin() == 0
+    assert advise(Evidence(results, {"default": fit})).study["space"]["method.beta"] == space["method.beta"]
+
+
 def test_too_few_runs_for_a_model_call_for_more(tmp_path):
     space = {"method.alpha": {"low": 0, "high": 1}, "method.beta": {"low": 1, "high": 9}}
     results = load(ran(tmp_path / "out", {"space": space, "trials": 3}, lambda _: 70, 1))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from bootvit.results.record import CONDITIONS
 from bootvit.results.tables import EARLIER
 from bootvit_analysis.advice.ranges import End
@@ -53,7 +55,8 @@ def _of_effects(evidence: Evidence) -> Iterator[tuple[str, End]]:
     for arm, whole in evidence.sensitivity.items():
         for fit in (whole, *evidence.by_condition.get(arm, {}).values()):
             for key, curve in fit.effects.items():
-                rises = curve["worse_low"].max() > evidence.results.threshold
+                # On a plateau that reaches past the middle, the best value lies at the end only by chance.
+                rises = np.interp(0.5, curve["position"], curve["worse_low"]) > evidence.results.threshold
                 place = curve["position"][curve["worse"].idxmin()]
                 if rises and len(curve) > 2 and not NEAR_END < place < 1 - NEAR_END:
                     yield key, "low" if place < 0.5 else "high"

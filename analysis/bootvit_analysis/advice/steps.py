@@ -20,6 +20,7 @@ from bootvit_analysis.tuning import is_searched
 from bootvit_analysis.words import counted, listed
 
 MAX_GROWTH = 3  # one round adds at most this many times the runs so far
+FAR_SHORT = 1.25  # the runs that it takes are known to one figure only
 SEEDS_FOR_INTERVALS, CONFIRMED = 3, 3
 MIN_LEVELS = 3  # of two, each is an edge
 _ROUGH = "The count is rough, and the next report may ask for more."
@@ -164,9 +165,9 @@ def _add_runs(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
     else:
         added, how = _raise_trials(results, study, fit, more)
     sentences = [f"Add {added:,} runs{of_arm}, {how}, {aim}.", _ROUGH]
-    if sum(bool(results.tunable(other)) for other in results.fitted_arms) > 1:
+    if any(results.tunable(other) for other in results.fitted_arms if other != arm):
         sentences.append("The other arms grow alike.")
-    if more < wanted[arm]:
+    if wanted[arm] > FAR_SHORT * added:
         sentences.append(f"That is a part of the {wanted[arm]:,.0f} or so that it takes at this threshold.")
     if study["design"] == "tpe":
         study["design"] = "sobol"

@@ -10,7 +10,7 @@ from bootvit_analysis.results import column
 
 MAX_FACTORS = 40
 MIN_RANKED = 4  # so few values agree in their order by chance
-TOO_FEW = "not enough runs"
+TOO_FEW, NOT_USED = "not enough runs", "not used by these runs"
 UNUSED = -1  # the position of a factor in a setting that does not use it
 
 
@@ -19,7 +19,7 @@ def why_no_index(factor: Factor, runs: pd.DataFrame, tried: pd.DataFrame) -> str
     if runs.empty:
         return "no completed run"
     if len(values) == 0:
-        return "not used by these runs"
+        return NOT_USED
     if len(values) == 1:
         constant = tried[column(factor.name)].nunique() == 1
         return f"constant: always {show(values[0])}" if constant else f"only runs with {show(values[0])} count"

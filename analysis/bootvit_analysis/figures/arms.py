@@ -33,4 +33,6 @@ def arms_figure(table: Table, results: Results) -> tuple[Sheet | None, str]:
     counts = " to ".join(dict.fromkeys(str(n) for n in (data["n"].min(), data["n"].max())))
     bars = "its 95 % interval" if by_interval else "one standard deviation either way"
     caption = f"Each arm's mean {metric} over seeds (n = {counts})."
+    if (data["settings"] > 1).any():
+        caption += " Where an arm ran several settings, it is averaged over them."
     return figure, f"{caption} A bar is {bars}." if data["n"].max() > 1 else caption
