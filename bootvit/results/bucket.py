@@ -20,10 +20,16 @@ _FIRST_WAIT, _LONGEST_WAIT = 1.0, 20.0
 _REFUSAL = re.compile(
     r"ACCESS_DENIED|NO_SUCH_BUCKET|INVALID_|SIGNATURE|PERMISSION_DENIED|UNAUTHENTICATED|HTTP status (301|40[0-5])"
 )
+_WITH_SECRET = re.compile(r"s3://[^/?]*:[^?]*@")  # pyarrow takes s3://KEY:SECRET@bucket
 
 
 @cache
 def open_bucket(address: str) -> tuple[fs.FileSystem, str]:
+    if _WITH_SECRET.match(address):
+        raise InputError(
+            "A bucket's address holds a secret key, which would be written into the results and the report. "
+            "Take it out, and give it through the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
     if address.startswith("s3://") and "allow_delayed_open" not in address:
         # Without it, even a small write is a multipart upload of three requests.
         address += ("&" if "?" in address else "?") + "allow_delayed_open=true"

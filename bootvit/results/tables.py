@@ -143,7 +143,7 @@ class Tables:
         self._rows: dict[str, dict[str, Any]] = {}
         self._epochs: dict[str, pa.Table] = {}
         self._followed: set[str] = set()
-        self._guard = threading.Lock()
+        self._guard = threading.RLock()
         self._writing = threading.Lock()  # or a slow write of older rows could land after a newer one
         self._stale, self._write_seconds = True, 0.0
         for trial_id in stored_runs(out):
@@ -199,7 +199,10 @@ class Tables:
     def _refresh(self) -> None:
         start = time.monotonic()
         for trial_id in list(self._followed):
-            self.read(trial_id)
+            record = load_record(self.out, trial_id)
+            with self._guard:
+                if record and trial_id in self._followed:  # or its result came during the read, and is newer
+                    self.add(record)
         with self._guard:
             if not (self._stale and self._rows):
                 return

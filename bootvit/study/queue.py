@@ -144,6 +144,7 @@ class Queue:
         """
         run = self.active[trial_id]
         tables = self.ledger.tables_of(run.recipe)
+        tables.unfollow(trial_id)
         record = tables.add(record) if record else tables.read(trial_id)
         if not failure and (not record or not record.finished or self._lacks_test(run, record)):
             # Pre-emption is not the run's fault, so only deaths without progress count against it.
@@ -160,7 +161,6 @@ class Queue:
             logging.getLogger("bootvit").warning(f"Run {trial_id} stays without a test score. {cause}")
         del self.active[trial_id]
         self._ended.add(trial_id)
-        tables.unfollow(trial_id)
         self.observe(record)
         self._groups.pop(trial_id, None)
         if record.status == "failed":
@@ -172,8 +172,9 @@ class Queue:
     def _check_failures(self, latest: str) -> None:
         # By order of starting: runs that fail end sooner than the good ones beside them.
         causes = [self.ledger.failed.get(trial_id) for trial_id in self._started[:FIRST_FEW]]
-        alike = len({cause and re.sub(r"\w*\d\w*", "", cause) for cause in causes}) == 1 and causes[0]
+        without_numbers = {re.sub(r"\w*\d\w*", "", cause) for cause in causes if cause}
+        alike = len(causes) == FIRST_FEW and all(causes) and len(without_numbers) == 1
         if "No space left on device" in latest or "Disk quota exceeded" in latest:
             self.fatal = f"The disk is full: {latest}"
-        elif alike and len(causes) == FIRST_FEW and not any(r.finished for r in self.tables.records.values()):
+        elif alike and not any(record.finished for record in self.tables.records.values()):
             self.fatal = f"The first {FIRST_FEW} runs all failed alike: {causes[0]}"
