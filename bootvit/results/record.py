@@ -86,6 +86,11 @@ class Record(BaseModel):
         """The column that ranks runs."""
         return f"val_{next(iter(self.directions), '')}"
 
+    @property
+    def sign(self) -> int:
+        """Times the objective, it gives a score of which more is better."""
+        return -1 if next(iter(self.directions.values()), "max") == "min" else 1
+
     def latest(self, column: str) -> float | None:
         return next((row[column] for row in reversed(self.history) if row.get(column) is not None), None)
 
@@ -161,8 +166,7 @@ def _listed(runs: list[tuple[Folder, Record]], study: Mapping[str, Any] | None) 
 
     def rank(record: Record) -> tuple[Any, ...]:
         source, fraction = (record.config.get(key) for key in CONDITIONS)
-        sign = 1 if next(iter(record.directions.values()), "max") == "max" else -1
-        score = sign * record.scores[record.objective] if record.objective in record.scores else -math.inf
+        score = record.sign * record.scores[record.objective] if record.objective in record.scores else -math.inf
         return record.trial_id in set_aside, str(source), -(fraction or 1), -score, -record.queued
 
     configs = [record.config for _, record in runs]

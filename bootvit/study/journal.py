@@ -59,20 +59,22 @@ def _contains(distribution: Any, value: Any) -> bool:
 
 
 def write_journal(ledger: Ledger) -> None:
-    """One Optuna study for each arm, and under tpe for each fraction. A trial is a setting's mean over seeds."""
+    """One Optuna study for each arm, and under tpe for each condition. A trial is a setting's mean over seeds."""
     space = {key: _shown_as(factor) for key, factor in ledger.study.space.items()}
     conditions = [key for key in CONDITIONS if key in space and ledger.study.settings.design == "tpe"]
     studies: dict[str, dict[tuple[Any, ...], list[Record]]] = defaultdict(lambda: defaultdict(list))
-    directions, objective = ["max"], None
+    sign, objective = 1, None
     for record in ledger.counted().values():
         if record.directions:
-            directions, objective = list(record.directions.values()), record.objective
-        for arm in [record.arm, *ledger.other_arms.get(record.trial_id, [])] if record.stage == "search" else []:
+            sign, objective = record.sign, record.objective
+        if record.stage != "search":
+            continue
+        for arm in ledger.arms_of(record.trial_id):
             name = ", ".join([arm, *(f"{key}={record.config[key]}" for key in conditions)])
             studies[name][tuple(record.config.get(key) for key in space)].append(record)
     lines = _Lines()
     storage = JournalStorage(lines)
-    direction = StudyDirection.MAXIMIZE if directions[0] == "max" else StudyDirection.MINIMIZE
+    direction = StudyDirection.MAXIMIZE if sign > 0 else StudyDirection.MINIMIZE
     for name, settings in studies.items():
         study = optuna.create_study(storage=storage, study_name=name, direction=direction)
         if objective:

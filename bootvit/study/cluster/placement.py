@@ -51,7 +51,8 @@ class Placer:
             raise InputError(f"{self.study.origin}train.device is cuda, but gpus is 0. Change one of them.")
         # Ray counts a Mac's GPU too, but only CUDA's are booked.
         wants_gpu = device == "cuda" or (device == "auto" and sys.platform != "darwin")
-        placement = Placement(workers, cpus, float(wants_gpu) if gpus is None else gpus)
+        default_share = 1.0 if wants_gpu else 0.0
+        placement = Placement(workers, cpus, default_share if gpus is None else gpus)
         if self._holds(placement):
             return placement
         if gpus is None and device == "auto" and placement.gpus and not self._has_gpus():

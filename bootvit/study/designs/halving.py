@@ -22,8 +22,7 @@ def _scores(record: Record) -> dict[float, float]:
     """The first validation score at or after each rung reached, signed so that more is better."""
     scored = [row for row in record.history if row.get(record.objective) is not None]
     firsts = {rung: next((row for row in scored if row["step"] >= rung * (record.steps or 0)), None) for rung in RUNGS}
-    sign = -1 if next(iter(record.directions.values()), None) == "min" else 1
-    return {rung: sign * row[record.objective] for rung, row in firsts.items() if row}
+    return {rung: record.sign * row[record.objective] for rung, row in firsts.items() if row}
 
 
 def falls_short(record: Record, cutoffs: dict[float, float]) -> bool:

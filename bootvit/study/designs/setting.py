@@ -42,7 +42,7 @@ class Setting:
         """The mean validation score, signed so that more is better."""
         if (score := mean_score(records := self.records)) is None:
             return None
-        return score if next(iter(records[0].directions.values())) == "max" else -score
+        return records[0].sign * score
 
 
 def under_way(settings: list[Setting]) -> list[Setting]:
