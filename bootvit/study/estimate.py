@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,6 +84,10 @@ class _Holdings:
         own = [self.records[trial_id] for trial_id, points in self.rounds.counted.items() if arm in points]
         return [record for record in own if record.finished]
 
+    def unfinished(self, study: Study) -> list[Run]:
+        """The study finishes these first, whether or not its design asks for them."""
+        return list(self.rounds.runs(study, (record for record in self.records.values() if not record.finished)))
+
     def proposed(self, arm: str) -> int:
         """The finished runs of this round's search."""
         proposals = self.rounds.proposals().get(arm, [])
@@ -101,7 +106,7 @@ def _missing(runs: list[Run], holdings: _Holdings, arms: dict[str, ArmPlan]) -> 
         entry, record = arms.setdefault(run.arm, ArmPlan()), holdings.records.get(trial_id)
         if record and record.finished:
             entry.stored += 1
-        elif holdings.others.holder(trial_id, run.recipe):
+        elif holdings.others.holder(trial_id):
             entry.reused += 1
         else:
             entry.runs += 1
@@ -146,10 +151,25 @@ def _price(study: Study, missing: list[tuple[Run, float]], arms: dict[str, ArmPl
     return f"{basis} Loading data takes {loading / sum(arm.seconds for arm in arms.values()):.0%} of the time."
 
 
+def _outside_budget(study: Study, planned: list[Run], holdings: _Holdings) -> Counter[str]:
+    """By arm, the unfinished runs that are neither planned nor proposed in this round."""
+    if not (unfinished := holdings.unfinished(study)):
+        return Counter()
+    names, proposals = {holdings.names.run_id(run.recipe) for run in planned}, holdings.rounds.proposals()
+
+    def is_proposed(run: Run) -> bool:
+        return any(point.items() <= run.point.items() for point in proposals.get(run.arm, []))
+
+    return Counter(
+        run.arm for run in unfinished if not (holdings.names.run_id(run.recipe) in names or is_proposed(run))
+    )
+
+
 def _bound(study: Study, runs: list[Run], holdings: _Holdings, arms: dict[str, ArmPlan]) -> None:
     """Turns the planned runs' count and cost into the most that is left. Guides stay as the planned runs need them."""
     held: dict[str, ArmPlan] = {}
     _missing(runs, holdings, held)
+    extra = _outside_budget(study, runs, holdings)
     for arm in arms.keys() & study.declared_arms.keys():
         entry, own = arms[arm], held.get(arm, ArmPlan())
         most = most_runs(study, arm, entry.runs)
@@ -160,7 +180,7 @@ def _bound(study: Study, runs: list[Run], holdings: _Holdings, arms: dict[str, A
         # More settings may bring new winners, so stored reruns count only once the search is over.
         if entry.stored + entry.reused >= entry.runs:
             entry.stored += sum(record.stage == "confirm" for record in holdings.finished(arm))
-        left = max(0, most - entry.stored - entry.reused)
+        left = max(0, most - entry.stored - entry.reused) + extra[arm]
         entry.runs, entry.seconds = left, entry.seconds * left / max(1, entry.runs)
 
 
@@ -180,7 +200,10 @@ def plan(
     runs, arms = list(planned_runs(spec, holdings.rounds.earlier())), {arm: ArmPlan() for arm in spec.arms}
     # Where results choose some runs, the planned ones give the price of a run.
     at_most = spec.settings.is_open_ended
-    missing = _missing(runs, _Holdings.of(spec, None, ()) if at_most else holdings, arms)
+    if at_most:
+        missing = _missing(runs, _Holdings.of(spec, None, ()), arms)
+    else:
+        missing = _missing([*holdings.unfinished(spec), *runs], holdings, arms)
     try:
         check_runs(spec, runs)
         basis, is_timed = _price(spec, missing, arms), True

@@ -17,6 +17,7 @@ from bootvit.study.spec.presentation import describe_report
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import Point, Study
 from bootvit.training.identity import used_values
+from bootvit.training.late_test import TESTS
 
 
 class Ledger:
@@ -29,7 +30,7 @@ class Ledger:
         self._reuse, self._report = reuse or OtherOutputs(study.contents), describe_report(study)
 
         rounds = sort_runs(study, tables.out, tables.records)
-        self.stored, self.rounds, self.set_aside = rounds.stored, rounds.history, rounds.set_aside
+        self.rounds, self.set_aside = rounds.history, rounds.set_aside
         self.earlier = rounds.earlier()
         # TPE's proposals depend on the order in which results came in, so they alone cannot be worked out again.
         self.proposals: dict[str, list[Point]] = rounds.proposals()
@@ -41,6 +42,7 @@ class Ledger:
             if others:
                 self.other_arms[trial_id] = others
             self._count(trial_id, arm, points[arm])
+        self.leftovers = list(rounds.runs(study, filter(self._is_left_over, tables.records.values())))
         if note := rounds.note():
             logging.getLogger("bootvit").warning(note)
 
@@ -98,13 +100,18 @@ class Ledger:
             self._count(trial_id, run.arm, run.point)
         if not run.recipe.is_guide:
             self.points.setdefault(trial_id, run.point)
-        if not self.settled(trial_id) and (source := self._reuse.holder(trial_id, run.recipe)):
+        if not self.settled(trial_id) and (source := self._reuse.holder(trial_id)):
             for earlier in run.earlier().values():
                 self.take_over(earlier, self.contents.run_id(earlier.recipe))
             tables = self.tables_of(run.recipe)
             copy_run(source, self.blank_record(run), tables.out)
             tables.read(trial_id)
-            self.reused.append(trial_id)
+            if not run.recipe.is_guide:
+                self.reused.append(trial_id)
+
+    def _is_left_over(self, record: Record) -> bool:
+        """Paused, failed, or trained without the test score that the study now asks for."""
+        return not record.finished or (record.config.get(TESTS) == 0 and self.study.given(TESTS, record.arm) > 0)
 
     def _count(self, trial_id: str, arm: str, point: Point) -> None:
         """Brings a stored run's labels up to this round: its arm, its parents, and its value of each new factor."""

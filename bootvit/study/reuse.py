@@ -14,9 +14,9 @@ from bootvit.results.record import (
     stored_records,
     stored_runs,
 )
-from bootvit.schema import Recipe
 from bootvit.training.checkpoint import tidy
 from bootvit.training.identity import Contents
+from bootvit.training.late_test import TESTS
 from bootvit.training.weights import WEIGHTS
 
 Reuse = str | Path | Iterable[str | Path]
@@ -39,11 +39,10 @@ class OtherOutputs:
                         self._found.setdefault(record.trial_id, []).append((holder, record))
         contents.recognise((record for copies in self._found.values() for _, record in copies), elsewhere=True)
 
-    def holder(self, trial_id: str, recipe: Recipe) -> Folder | None:
-        """The output that has the run whole: with its weights, and with test scores if the recipe asks for them."""
-        for out, record in self._found.get(trial_id, []):
-            lacks_test = recipe.train.tests > 0 and record.config.get("train.tests") == 0
-            if record.status == "diverged" or (not lacks_test and WEIGHTS in run_folder(out, trial_id).names()):
+    def holder(self, trial_id: str) -> Folder | None:
+        """An output that has the run with its weights. One with test scores goes first, which spares scoring it."""
+        for out, record in sorted(self._found.get(trial_id, []), key=lambda copy: copy[1].config.get(TESTS) == 0):
+            if record.status == "diverged" or WEIGHTS in run_folder(out, trial_id).names():
                 return out
         return None
 

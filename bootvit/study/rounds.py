@@ -17,6 +17,7 @@ from bootvit.results.listing import shown
 from bootvit.results.record import STUDY_FILE, Record, read_json
 from bootvit.results.tables import EARLIER
 from bootvit.schema import ARM, LINKS, Recipe
+from bootvit.study.designs.fixed import Run
 from bootvit.study.spec.space import describe
 from bootvit.study.spec.study import Point, Study
 from bootvit.training.identity import named_values, parts
@@ -45,6 +46,14 @@ class Rounds:
             for arm, point in points.items():
                 found.setdefault(arm, []).append(point)
         return found
+
+    def runs(self, study: Study, records: Iterable[Record]) -> Iterator[Run]:
+        """Those of the records that count, as a design would ask for them. After a change of the space, none may."""
+        for record in sorted(records, key=lambda record: record.queued):
+            if points := self.counted.get(record.trial_id):
+                arm, point = next(iter(points.items()))
+                if arm in study.arms:
+                    yield Run(study.recipe(arm, point, record.config["train.seed"]), arm, point, record.stage)
 
     def note(self) -> str | None:
         """What has changed since the last command."""

@@ -8,10 +8,14 @@ import pytest
 
 import bootvit
 from bootvit import InputError
+from bootvit.results.folder import Folder
+from bootvit.results.tables import open_output
 from bootvit.study.checks import check_study
 from bootvit.study.designs.fixed import Run
 from bootvit.study.designs.schedule import planned_count
 from bootvit.study.designs.sobol import sobol_points
+from bootvit.study.ledger import Ledger
+from bootvit.study.queue import Queue
 from bootvit.study.spec.study import load_study
 from helpers import TINY, shades
 from queues import drain, opened, wave, waves
@@ -69,7 +73,15 @@ def test_a_run_that_was_paused_in_an_earlier_round_is_finished(tmp_path):
     with opened(SOBOL, tmp_path) as queue:
         (paused := queue.blank_record(queue.take())).save(queue.tables.out)
     grid = {"recipe": TINY, "space": {key: factor | {"points": 2} for key, factor in SPACE.items()}}
+    assert bootvit.plan(grid, out=tmp_path).runs == 4 + 1
+    assert bootvit.plan(grid, ["confirm=1"], out=tmp_path).runs == 4 + 1 + 1
     assert trained(grid, tmp_path)[0].trial_id == paused.trial_id
+
+
+def test_an_earlier_round_is_scored_on_test_too(tmp_path):
+    first = trained(SOBOL, tmp_path, "trials=2", "train.tests=0")
+    grid = {"recipe": TINY, "space": {key: factor | {"points": 2} for key, factor in SPACE.items()}}
+    assert [run.trial_id for run in trained(grid, tmp_path)[:2]] == [run.trial_id for run in first]
 
 
 def test_a_study_that_drew_a_fraction_for_each_setting_goes_on_so(tmp_path):
@@ -154,3 +166,18 @@ def test_adaptive_fills_a_cluster_in_batches_and_resumes(tmp_path):
     assert list(map(len, (opening, begun + rest, last))) == [8, 8, 8]
     assert set(values(begun + rest, *SPACE)) == {tuple(point[key] for key in SPACE) for point in proposed}
     assert set(Counter(values(opening + begun + rest + last, *SPACE)).values()) == {2}
+
+
+def test_adaptive_keeps_to_a_narrowed_space_and_to_its_budget(tmp_path):
+    with opened(SOBOL, tmp_path, "trials=24") as queue:
+        drain(queue, formula=noisy(3))
+    later = ["design=adaptive", "trials=14", "parallel=6", "space.method.beta={low: 0.1, high: 10, log: true}"]
+    with open_output(Folder.at(tmp_path)) as tables:  # as the driver does, it looks for work before it saves
+        ledger = Ledger(load_study(SOBOL, later), tables)
+        assert Queue(ledger).review()
+    proposed = [point["method.beta"] for point in ledger.proposals["default"]]
+    assert proposed and max(proposed) <= 10
+    with opened(SOBOL, tmp_path, *later) as queue:
+        assert len(drain(queue, formula=noisy(3))) == 6
+    with opened(SOBOL, tmp_path, *later) as queue:
+        assert not queue.review()

@@ -240,12 +240,13 @@ def test_reuse_copies_runs_with_their_weights_and_guides(tmp_path):
     before = snapshot(source)
 
     plan = bootvit.plan(study, out=out, reuse=source)
-    assert (plan.runs, plan.arms["default"].reused, plan.arms["guide"].runs) == (2, 1, 0) and not out.exists()
-    trained = play(study, out, reuse=[source])
+    assert (plan.runs, plan.arms["default"].reused, plan.arms["guide"].runs) == (1, 2, 0) and not out.exists()
+    trained = play(study, out, reuse=[source])  # the second run comes up only to be scored
     assert [run.config["method.beta"] for run in trained if run.arm == "default"] == [2, 3]
     assert len(trained) == 2 and len(records(out)) == 3 and snapshot(source) == before
     shutil.rmtree(source)
     assert bootvit.evaluate(out / "runs" / first.trial_id).scores["accuracy"] == first.scores["test_accuracy"]
+    assert len(list(out.glob("runs/*/weights.safetensors"))) == 2
     assert list(out.glob("guides/runs/*/weights.safetensors"))
 
     assert (bootvit.plan(study, out=out).runs, bootvit.plan(study, out=out).seconds) == (0, 0)

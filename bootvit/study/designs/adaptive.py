@@ -3,7 +3,7 @@
 import math
 
 from bootvit.study.designs.conditions import conditions, crossed, distinct, searched, within
-from bootvit.study.designs.fixed import first_points, settings_needed, sobol_settings
+from bootvit.study.designs.fixed import Earlier, first_points, settings_needed, sobol_settings
 from bootvit.study.designs.setting import Runs, Setting, under_way
 from bootvit.study.designs.sobol import sobol_points
 from bootvit.study.ledger import Ledger
@@ -17,7 +17,8 @@ def adaptive_runs(ledger: Ledger, arm: str) -> Runs:
     space, copies = searched(study.space), len(conditions(study.space))
     budget = settings_needed(study)
     width = study.settings.parallel or batch_size(budget)
-    opening = sobol_settings(study, min(budget, max(width, opening_size(len(space), copies))), ledger.earlier)
+    opening_count = min(budget, max(width, opening_size(len(space), copies)))
+    opening = sobol_settings(study, opening_count, _unproposed(ledger))
 
     tried = [Setting(ledger, arm, point) for point in first_points(study)]
     yield from (run for setting in tried for run in setting.runs)
@@ -44,6 +45,15 @@ def adaptive_runs(ledger: Ledger, arm: str) -> Runs:
         ledger.save()
 
 
+def _unproposed(ledger: Ledger) -> Earlier:
+    """The stored settings without this round's proposals, so that a resumed search opens as it first did."""
+    space = searched(ledger.study.space)
+    return {
+        arm: [point for point in points if within(point, space) not in ledger.proposals.get(arm, [])]
+        for arm, points in ledger.earlier.items()
+    }
+
+
 def _look(ledger: Ledger, arm: str, tried: list[Setting], count: int) -> list[Point]:
     """Asks the report's own analysis, so that the study stops on the verdicts that the report will give."""
     study, space = ledger.study, searched(ledger.study.space)
@@ -51,6 +61,7 @@ def _look(ledger: Ledger, arm: str, tried: list[Setting], count: int) -> list[Po
     if not (scored := [setting for setting in tried if setting.merit is not None]):
         known = [within(setting.point, space) for setting in tried]
         return [point for point in distinct(sobol_points(space, len(known) + count)) if point not in known][:count]
+    ledger.save()  # or a new round would be read with the last one's space
     ledger.tables.refresh()
     results = load(ledger.tables.out.root, metric=scored[0].records[0].objective)
     avoided = distinct([within(setting.point, space) for setting in unscored if space.keys() <= setting.point.keys()])

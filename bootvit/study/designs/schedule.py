@@ -7,7 +7,7 @@ from bootvit.results.record import CONDITIONS
 from bootvit.study.designs.adaptive import adaptive_runs
 from bootvit.study.designs.conditions import frozen
 from bootvit.study.designs.confirm import confirm_runs
-from bootvit.study.designs.fixed import Run, first_points, planned_runs, used_factors
+from bootvit.study.designs.fixed import first_points, planned_runs, used_factors
 from bootvit.study.designs.setting import Runs, in_turn
 from bootvit.study.designs.tpe import searches, tpe_runs
 from bootvit.study.ledger import Ledger
@@ -15,7 +15,7 @@ from bootvit.study.spec.study import Point, Study
 
 
 def study_runs(ledger: Ledger, arms: list[str]) -> Runs:
-    yield from _unfinished(ledger, arms)
+    yield from (run for run in ledger.leftovers if run.arm in arms)
     tried: dict[str, list[Point]] = defaultdict(list)
     for run in _search_runs(ledger, arms):
         if run:
@@ -23,15 +23,6 @@ def study_runs(ledger: Ledger, arms: list[str]) -> Runs:
         yield run
     if ledger.study.settings.confirmed:
         yield from in_turn([confirm_runs(ledger, arm, tried[arm]) for arm in arms])
-
-
-def _unfinished(ledger: Ledger, arms: list[str]) -> Runs:
-    """Stored runs that count but were paused or failed. After a change of the space, no design would ask for them."""
-    for trial_id, record in ledger.counted().items():
-        if not record.finished and record.arm in arms and trial_id in ledger.points:
-            point = ledger.points[trial_id]
-            recipe = ledger.study.recipe(record.arm, point, record.config["train.seed"])
-            yield Run(recipe, record.arm, point, record.stage)
 
 
 def _search_runs(ledger: Ledger, arms: list[str]) -> Runs:
