@@ -59,15 +59,17 @@ def _read_ahead(pixels: np.ndarray | Stream, batches: Sequence[np.ndarray], devi
         buffer.numpy()[:] = pixels[batch]
         return buffer
 
+    # Only CUDA keeps a buffer until its copy is done. A Mac's GPU could read one that has been freed.
+    pinned = device.type == "cuda"
     background, waiting = ThreadPoolExecutor(1), deque[Future[Tensor]]()
     try:
         for batch in batches:
-            buffer = torch.empty(len(batch), *pixels.shape[1:], dtype=torch.uint8, pin_memory=device.type == "cuda")
+            buffer = torch.empty(len(batch), *pixels.shape[1:], dtype=torch.uint8, pin_memory=pinned)
             waiting.append(background.submit(fill, buffer, batch))
             if len(waiting) > AHEAD:
-                yield waiting.popleft().result().to(device, non_blocking=True)
+                yield waiting.popleft().result().to(device, non_blocking=pinned)
         while waiting:
-            yield waiting.popleft().result().to(device, non_blocking=True)
+            yield waiting.popleft().result().to(device, non_blocking=pinned)
     finally:
         background.shutdown(cancel_futures=True)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -92,7 +92,10 @@ class Fitting:
         if stored and stored.finished:
             return 0.0
         done = stored.checkpoint_step / stored.steps if stored and stored.steps else 0.0
-        return (1 - done) * measure(recipe, self.source, model).run_seconds(recipe, self.source) / self.group.size
+        # Under torchrun the recipe need not name the workers, and the whole batch may not fit one's memory.
+        shared = replace(recipe, train=recipe.train.model_copy(update={"workers": self.group.size}))
+        seconds = measure(shared, self.source, model).run_seconds(recipe, self.source)
+        return (1 - done) * seconds / self.group.size
 
     def _forecast(self, seconds: float) -> None:
         if self.group.leads:

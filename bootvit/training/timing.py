@@ -90,15 +90,17 @@ def measure(recipe: Recipe, source: Source, model: nn.Module | None = None) -> P
     alone = replace(recipe, train=recipe.train.model_copy(update={"workers": 1, "accumulate": 1, "compile": False}))
     learner = Learner(alone, source, ProcessGroup(), model)
     shard, load_seconds = _load(learner.task)
-    most = min(shard.size, recipe.train.micro_batch)
+    # This learner is not prepared for single images, which BatchNorm may refuse.
+    most = min(shard.size, max(2, recipe.train.micro_batch))
     small = min(2, most)
     small_seconds, small_bytes = _step(learner, shard, small)
     large = min(most, max(2 * small, int(4 * small * _PATIENCE_SECONDS / small_seconds)))
     seconds, kept = _step(learner, shard, large)
-    image_seconds, image_bytes = (
-        max(0, now - before) / (large - small) if large > small else now / large
-        for now, before in ((seconds, small_seconds), (kept, small_bytes))
-    )
+    if large > small:
+        image_seconds = max(0, seconds - small_seconds) / (large - small)
+        image_bytes = max(0, kept - small_bytes) / (large - small)
+    else:
+        image_seconds, image_bytes = seconds / large, kept / large
     weights = sum(weight.nbytes for weight in learner.weights)
     activations = kept + image_bytes * (recipe.train.micro_batch - large)
     # Weights come with a gradient and two moments.

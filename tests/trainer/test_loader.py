@@ -17,7 +17,11 @@ from bootvit.data.images import Stream
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source, warm_source
 from bootvit.recipe.resolve import load_recipe
+from bootvit.results.folder import Folder
+from bootvit.run.fitting import Fitting
 from bootvit.tasks import Classification
+from bootvit.training.identity import Contents
+from bootvit.training.process_group import ProcessGroup
 from bootvit.training.timing import measure
 from helpers import TINY, photos
 
@@ -98,6 +102,29 @@ def test_a_stream_is_decoded_ahead_and_no_further(tmp_path):
     assert third.wait(60)
     fetched.close()
     assert read == [0, 1, 2] and np.array_equal(first, source.pixels[np.array([0])])
+
+
+def test_a_buffer_that_is_not_pinned_is_copied_before_it_is_freed(monkeypatch):
+    waits = []
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, device, non_blocking: waits.append(not non_blocking))
+    list(batches.fetched(np.zeros((4, 2, 2, 3), np.uint8), batches.in_batches(np.arange(4), 1), torch.device("mps")))
+    assert waits == [True] * 4
+
+
+def test_a_run_of_single_images_can_be_timed():
+    """The agent's last grid is 1 × 1, where plain BatchNorm refuses one image."""
+    words = "method.name=agent model.depth=3 model.patch=4 train.batch_size=4 train.accumulate=4"
+    recipe = load_recipe(TINY, words.split())
+    source = load_source(recipe.data)
+    assert measure(recipe, source).run_seconds(recipe, source) > 0
+
+
+def test_under_torchrun_the_forecast_steps_on_one_workers_part_of_a_batch(tmp_path, monkeypatch):
+    sizes, recipe, contents = [], load_recipe(TINY, ["train.batch_size=32"]), Contents()
+    monkeypatch.setattr("bootvit.training.timing._step", lambda _, shard, size: sizes.append(size) or (1e-3, 0))
+    fitting = Fitting(contents.source(recipe), contents, ProcessGroup(0, 4), None)
+    fitting._seconds_left(recipe, None, contents.new_record(recipe), Folder.at(tmp_path))
+    assert max(sizes) == 8
 
 
 def test_the_estimate_counts_slow_decoding(tmp_path):
