@@ -61,7 +61,8 @@ def _scored(run: Pretrained, source: Source, own: bool) -> tuple[str, np.ndarray
             f"Name the {noun}s to score as DATA; those that the run was trained on are left out."
         )
     splits = draw_splits(source, recipe.data, recipe.train.seed).positions if own else source.splits
-    split, notes = next(name for name in ("test", "val", "train") if name in splits), [] if own else [*source.notes]
+    split = next(name for name in ("test", "val", "train") if name in splits)
+    notes = [] if own else [*source.notes]
     positions = splits[split]
     seen = source.among(positions, run.trained_on)
     if seen.all():

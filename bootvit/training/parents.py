@@ -66,7 +66,8 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
     if link := getattr(settings, "teacher", None):
         parent = on_device(_open(TEACHER, link, task, stages), task.device, recipe.train.compile)
         teacher = task.as_teacher(TEACHER, parent, getattr(settings, "teacher_size", None))
-        parents.teacher, (parents.teacher_flops, spent) = teacher.call, _costs(parent, teacher)
+        parents.teacher = teacher.call
+        parents.teacher_flops, spent = _costs(parent, teacher)
         parents.spent += spent
     if (link := recipe.guide()) and issubclass(method := METHODS[settings.name], Guidable):
         parent = on_device(_open(GUIDE, link, task, stages), task.device, recipe.train.compile)
@@ -75,6 +76,7 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
             widths = [grid.shape[-1] for grid in guide.on_example().blocks]
         if not widths:
             raise InputError(f"{GUIDE} is {link}, which shows no feature maps. Name a CNN or a ViT that does.")
-        parents.guide, (parents.guide_flops, spent) = Guide(guide.call, widths), _costs(parent, guide)
+        parents.guide = Guide(guide.call, widths)
+        parents.guide_flops, spent = _costs(parent, guide)
         parents.spent += spent
     return parents

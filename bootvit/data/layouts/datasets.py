@@ -38,6 +38,15 @@ def _class_names(dataset: Any) -> list[str] | None:
     return _class_names(dataset.dataset) if isinstance(dataset, Subset) else getattr(dataset, "classes", None)
 
 
+def _class_of(label: Any, names: list[str] | None) -> str:
+    if isinstance(label, str):
+        return str(label)  # and not NumPy's subclass
+    number = torch.as_tensor(label).item()
+    if number != int(number) or (names and number < 0):
+        raise ValueError(f"its label is {number}")
+    return str(names[int(number)] if names else int(number))
+
+
 def _encoded(image: Image.Image, side: int, whole: bool) -> bytes:
     file = io.BytesIO()
     if image.mode.startswith("I") or image.mode == "F":  # these wait for the scale and the background to be chosen
@@ -62,13 +71,10 @@ def list_datasets(datasets: Any, side: int, keep: Keep, whole: bool = False) -> 
             where = f"{split} item {index}"
             try:
                 image, label = item
-                label = label if isinstance(label, str) else torch.as_tensor(label).item()
-                if not isinstance(label, str) and (label != int(label) or (names and label < 0)):
-                    raise ValueError(f"its label is {label}")
-                label = label if isinstance(label, str) else names[int(label)] if names else int(label)
+                name = _class_of(label, names)
                 content = _encoded(_picture(image), side, whole)
             except (TypeError, ValueError, IndexError, RuntimeError) as error:
                 raise InputError(f"data: {where} is not a pair of an image and a class ({error}).") from None
             keep(content)
-            listing.add(where, str(label), SPLIT_NAMES[split])
+            listing.add(where, name, SPLIT_NAMES[split])
     return listing

@@ -96,8 +96,7 @@ class _Reader:
         """Many downloads hold the whole data set a second time, in a folder inside it."""
         kept = []
         for folder in tree.folders:
-            inner = folder.folders
-            is_twin = len(inner) == len(tree.folders) - 1 > 1 and _names(inner) == _names(tree.folders) - {folder.name}
+            is_twin = len(folder.folders) > 1 and _names(folder.folders) == _names(tree.folders) - {folder.name}
             if not is_twin:
                 kept.append(folder)
             elif _inside(folder) <= _inside(tree):

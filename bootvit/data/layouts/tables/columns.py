@@ -138,6 +138,11 @@ def labels_in(table: Table, asked: str | None, free: Sequence[str], guess: bool)
     return (found[0], table.columns[found[0]]) if found else None
 
 
+def follows_from(values: Sequence[str], keys: Sequence[str]) -> bool:
+    """Whether the rows with one key all have one value."""
+    return len(set(zip(values, keys, strict=True))) == len(set(keys))
+
+
 def group_columns(table: Table, asked: str | None, free: Sequence[str], labels: Sequence[str] | None) -> list[str]:
     """All that plainly are groups, such as both patient and lesion."""
     if asked is not None:
@@ -147,9 +152,7 @@ def group_columns(table: Table, asked: str | None, free: Sequence[str], labels: 
         if names_group(name) or may_name_group(name):
             cells = [cell for cell in table.columns[name] if cell]
             count = len(set(cells))
-            is_class = labels is not None and len(set(zip(table.columns[name], labels, strict=True))) == len(
-                set(labels)
-            )
+            is_class = labels is not None and follows_from(table.columns[name], labels)
             if names_group(name) and (count == 1 or (count and not is_class)):  # a shard may hold one patient
                 plain.append(name)
             elif 1 < count < len(cells) and (names_group(name) or not is_class):

@@ -69,7 +69,7 @@ def read_list(
     if rows.splits is None and settings.split_column is None:
         # The paths may say what no column does. Folders that go with the labels are classes, whatever their names.
         by_folder = [finder.split_of(path) or "" for path in rows.images]
-        are_classes = rows.labels and len(set(zip(by_folder, rows.labels, strict=True))) == len(set(by_folder))
+        are_classes = rows.labels and columns.follows_from(rows.labels, by_folder)
         if "" not in by_folder and "train" in by_folder and len(set(by_folder)) > 1 and not are_classes:
             rows.splits = by_folder
     return rows

@@ -83,6 +83,8 @@ class Finder:
 
 
 def _as_written(folder: Path, cell: str) -> str:
+    if not cell:
+        return ""
     return os.path.join(folder, cell.replace("\\", "/"))  # noqa: PTH118 - much the quicker, for long lists
 
 
@@ -134,7 +136,7 @@ def locate(
     """Each row's file. One that is not found keeps its path as written, and is named when it is read."""
     cells = table.columns[column]
     if _is_written_out(folder, cells):
-        return [_as_written(folder, cell) if cell else "" for cell in cells]
+        return [_as_written(folder, cell) for cell in cells]
     found = [finder.matches(cell) for cell in cells]
     if not any(found):
         example = next(filter(None, cells), "")
@@ -156,5 +158,5 @@ def locate(
                 f"{table.where(row)}: {cell} may be {matches[0]} or {matches[1]}. "
                 "Name the right folder with data.image_folder, or write whole paths."
             )
-        paths.append(matches[0] if matches else cell and _as_written(folder, cell))
+        paths.append(matches[0] if matches else _as_written(folder, cell))
     return paths
