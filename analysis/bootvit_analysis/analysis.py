@@ -183,7 +183,7 @@ def _compare_at_best(analysis: Analysis) -> None:
         analysis.add("comparison", "best_arms", table)
         if len(results.arms) > 1:
             figure, caption = arms_figure(table, tuned)
-            analysis.add("comparison", "best_arms", figure, f"{caption} Each is at its best setting.")
+            analysis.add("comparison", "best_arms", figure, f"{caption} Each arm is at its best setting.")
     analysis.add("comparison", "cost", *cost_figure(tuned, table))
 
 

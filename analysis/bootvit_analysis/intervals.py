@@ -61,11 +61,15 @@ def seed_luck(scores: pd.Series, setting: pd.Series, seeds: pd.Series) -> pd.Ser
     return residuals.groupby(seeds).transform("mean")
 
 
-def over_seeds(scores: pd.Series, seeds: pd.Series, settings: pd.Series) -> Estimate:
-    """The mean over settings. Runs of one seed share their data and their start, so they count once.
+def by_seed(scores: pd.Series, seeds: pd.Series, settings: pd.Series) -> pd.Series:
+    """Each seed's mean over settings. Runs of one seed share their data and their start, so they count once.
 
     With no seeds, each run counts.
     """
     known = scores.notna()
     units = seeds.astype(object).where(seeds.notna(), "run " + seeds.index.astype(str))
-    return estimate(adjusted_means(scores[known], units[known].astype(str), settings[known]))
+    return adjusted_means(scores[known], units[known].astype(str), settings[known])
+
+
+def over_seeds(scores: pd.Series, seeds: pd.Series, settings: pd.Series) -> Estimate:
+    return estimate(by_seed(scores, seeds, settings))

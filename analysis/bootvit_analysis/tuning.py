@@ -100,7 +100,7 @@ def _caption(results: Results, data: pd.DataFrame, cells: pd.DataFrame) -> tuple
     else:
         some = "Some of the" if data["fresh_seeds"].any() else "The"
         sentences.append(f"{some} scores are from the seeds that chose the settings, whose luck they may share.")
-        advice = "A study with `confirm: 3` reruns each arm's best settings on fresh seeds." if results.study else ""
+        advice = "A study with “confirm: 3” reruns each arm's best settings on fresh seeds." if results.study else ""
     if (data["gain_n"] > 0).any():
         sentences.append("The gain is paired by seed.")
     if data["train_flops"].notna().any():

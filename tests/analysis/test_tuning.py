@@ -10,6 +10,7 @@ from scipy import stats
 
 from bootvit import InputError
 from bootvit_analysis import analyse, best_run, load, report
+from bootvit_analysis.figures.arms import arms_figure
 from bootvit_analysis.findings import findings
 from bootvit_analysis.findings.direction import direction
 from bootvit_analysis.tuning import at_best, best_arms_table, cost_frontier
@@ -47,6 +48,13 @@ def test_a_report_leads_with_each_arm_at_its_best(tmp_path):
     assert "figures/cost.pdf" in found["files"]
 
 
+def test_the_opening_picture_has_each_seed_and_the_gain():
+    results = at_best(load(searched()))
+    (plot,) = arms_figure(best_arms_table(results), results)[0].axes
+    assert list(plot.lines[0].get_xdata()) == pytest.approx(74 + np.add(LUCK, GAIN))
+    assert [text.get_text() for text in plot.texts] == ["gain +5.0 [4.3, 5.7]"]
+
+
 def test_with_no_test_split_the_winners_are_not_set_against_each_other():
     analysis = analyse(load(searched().drop(columns="test_accuracy")))
     assert not analysis.tables["best_arms"].data["gain_n"].any()
@@ -80,11 +88,11 @@ def test_the_cost_line_is_chosen_on_validation():
     ("worse", "doubt", "said"),
     [
         (lambda b: 20 * (b > 30) + 2 * ((b < 1) | (b > 3)), 0, "best from 1 to 3, and about 22 points worse above 30"),
-        (lambda b: 4 * np.log10(100 / b), 2, "best from 30 to 100, and about 9.1 points worse below 3"),
+        (lambda b: 4 * np.log10(100 / b), 2, "best from 60 to 100, and about 9.1 points worse below 3"),
         (lambda b: np.log10(100 / b), 5, None),
     ],
 )
-def test_a_direction_holds_every_value_that_may_be_best(worse, doubt, said):
+def test_a_direction_names_the_values_near_the_top(worse, doubt, said):
     results = load(pd.DataFrame({"config.beta": np.geomspace(0.1, 100, 60), "val_accuracy": 70}))
     factor, values = results.factor("beta", results.trials), results.trials["config.beta"]
     curve = pd.DataFrame({"value": values, "worse": worse(values), "worse_low": worse(values) - doubt})

@@ -168,7 +168,7 @@ def _add_runs(evidence: Evidence, study: dict[str, Any]) -> Iterator[str]:
     if any(results.tunable(other) for other in results.fitted_arms if other != arm):
         sentences.append("The other arms grow alike.")
     if wanted[arm] > FAR_SHORT * added:
-        sentences.append(f"That is a part of the {wanted[arm]:,.0f} or so that it takes at this threshold.")
+        sentences.append(f"A verdict may take about {wanted[arm]:,.0f} more runs in all.")
     if study["design"] == "tpe":
         study["design"] = "sobol"
         sentences.append("The design becomes Sobol, since TPE would crowd them around the best.")

@@ -23,8 +23,8 @@ def arm_findings(analysis: Analysis) -> list[str]:
     if not tables:
         return []
     cells = tables[0]
-    if "run_id" in cells and not (cells["gain_n"] > 0).any() and (results.baseline or not analysis.held_out):
-        cells = tables[-1]  # the arms on the settings that they share
+    if "run_id" in cells and not analysis.held_out:
+        cells = tables[-1]  # the winners' scores flatter, so only the settings that the arms share can be compared
     # With no gain, the scores are all there is to say. One arm's own is a mean over the space, which says little.
     told = cells[cells["gain_n"] > 0]
     if told.empty and len(results.arms) > 1:

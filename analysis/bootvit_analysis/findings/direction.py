@@ -9,6 +9,7 @@ from bootvit_analysis.tables import value_text
 from bootvit_analysis.words import amount, listed
 
 SLACK = 0.02  # of a factor's whole effect: the fitted curve ripples by about this much on a plateau
+NEAR_TOP = 0.07  # of it: a value that is estimated to lose more is not called best, however wide its interval
 VALLEY = 0.25  # of it: a dip this deep parts two peaks
 LISTED = 3
 
@@ -31,7 +32,8 @@ def direction(results: Results, factor: Factor, curve: pd.DataFrame) -> str | No
         among = listed(winners, "or") if len(winners) <= LISTED else f"{names[curve['worse'].idxmin()]} and some others"
         return f"{best} at {among}, and about {amount(results, curve['worse'][worst])} {worse} at {names[worst]}"
 
-    first, last = _best_stretch(curve, good)
+    near_top = curve["worse"] <= max(results.threshold, NEAR_TOP * curve["worse"].max())
+    first, last = _best_stretch(curve, good & near_top)
     low, high = (_rounded(factor, curve["value"][row]) for row in (first, last))
     span = f"at about {low}" if low == high else f"from {low} to {high}"
     sides = {"below": curve[:first][::-1], "above": curve[last + 1 :]}
@@ -48,7 +50,7 @@ def direction(results: Results, factor: Factor, curve: pd.DataFrame) -> str | No
 
 
 def _best_stretch(curve: pd.DataFrame, good: pd.Series) -> tuple[int, int]:
-    """The first and last rows that are not shown to be worse than the best, on the best's side of any valley."""
+    """The first and last of the good rows, on the best's side of any valley."""
     hill = (~good & (curve["worse"] > VALLEY * curve["worse"].max())).cumsum()
     rows = curve.index[good & (hill == hill[curve["worse"].idxmin()])]
     return rows[0], rows[-1]
