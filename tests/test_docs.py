@@ -2,33 +2,31 @@
 
 import re
 import runpy
-import shlex
 
 import pytest
+import typer
 import yaml
-from typer.testing import CliRunner
 
 from bootvit.cli.app import app
 from bootvit.study.checks import check_study
 from bootvit.study.spec.study import load_study
 from helpers import ROOT, blocks, noise, photos, write_images
+from manual import commands, run
 
-PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("[a-z]*/*.md")})
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("[a-z]*/*.md"), *ROOT.glob("docs/*/*.md")})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/own-images.md", "docs/library.md", "docs/methods.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorials/own-images.md", "docs/own-images.md", "docs/library.md", "docs/methods.md"]
+)
 def test_the_examples_run(tmp_path, monkeypatch, page):
     photos(tmp_path / "photos", 8), photos(tmp_path / "labelled_photos", 4, 50)
     write_images(tmp_path, {"new_photos/1.png": noise(99)})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("bootvit.training.learner.budget_steps", lambda *_: 2)
-    lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
-    commands = [
-        words[1:] for words in lines if words[:1] == ["bootvit"] and words[1] not in ("study", "plan", "report")
-    ]
-    for words in commands:
-        result = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+    for arguments in commands(page):
+        if arguments[0] not in ("study", "plan", "report"):  # which slow/test_manual.py runs
+            run(arguments)
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
@@ -38,6 +36,19 @@ def test_the_examples_run(tmp_path, monkeypatch, page):
 @pytest.mark.parametrize("page", ["docs/studies.md", "docs/methods.md"])
 def test_the_study_files_are_sound(page):
     assert check_study(load_study(yaml.safe_load(blocks(page, "yaml")[0])))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_study_plan_and_report_has_known_options_and_keys(page):
+    group = typer.main.get_group(app)
+    for name, *arguments in commands(page):
+        if name in ("study", "plan", "report"):
+            given = group.commands[name].make_context(name, list(arguments)).params
+            if name != "report" and not given.get("plugin"):
+                # The pages' own files are the reader's, so their overrides are tried on the tutorial's study.
+                tutorial = yaml.safe_load(blocks("docs/tutorials/study.md", "yaml")[0])
+                study = tutorial if arguments[0].endswith(".yaml") else arguments[0]
+                assert load_study(study, given["overrides"] or ()).arms
 
 
 def test_the_settings_reference_is_current():

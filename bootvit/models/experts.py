@@ -40,7 +40,7 @@ class Experts(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         tokens = x.flatten(0, 1)
-        with torch.autocast(x.device.type, enabled=False):
+        with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):  # meta has no autocast
             clean, spread = self.gate(tokens.float()).chunk(2, 1)
             spread = F.softplus(spread).clamp(min=1e-6)
             noisy = clean + torch.randn_like(clean) * spread if self.training else clean

@@ -86,7 +86,11 @@ def test_a_read_during_a_rewrite_is_whole(proxy, bucket, direct, later):
     assert folder.read("record.json") == later
 
 
-def test_ctrl_c_during_a_write_commits_the_whole_file(proxy, bucket, direct):
+def test_ctrl_c_during_a_write_commits_the_whole_file(request, proxy, bucket, direct):
+    # A shell's background jobs start with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt():
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(0.3)

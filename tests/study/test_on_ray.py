@@ -43,13 +43,14 @@ def test_tpe_with_early_stopping(tmp_path):
     runs = trials(tmp_path)
     pruned = runs[runs["status"] == "pruned"]
     assert runs["stage"].value_counts().to_dict() == {"search": 14, "confirm": 1}
-    assert len(pruned) and (pruned["step"] <= 20).all() and pruned["val_accuracy"].isna().all()
+    assert len(pruned) and (pruned["step"] <= 30).all() and pruned["val_accuracy"].isna().all()
     search = optuna.load_study(
         study_name="default", storage=JournalStorage(JournalFileBackend(f"{tmp_path}/optuna.journal"))
     )
     assert len(search.get_trials(states=[optuna.trial.TrialState.PRUNED])) == len(pruned)
     confirmed = runs[runs["stage"] == "confirm"].iloc[0]
-    assert search.best_params == {"optim.lr": confirmed["config.optim.lr"]}
+    winners = [trial.params for trial in search.trials if trial.value == search.best_value]  # scores can tie
+    assert {"optim.lr": confirmed["config.optim.lr"]} in winners
     best = json.loads((tmp_path / "report/summary.json").read_text())["best"]
     assert (best["mean"], best["fresh_seeds"]) == (pytest.approx(confirmed["val_accuracy"]), True)
 

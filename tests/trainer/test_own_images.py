@@ -165,7 +165,7 @@ def test_the_report_is_given_training_images_as_the_network_sees_them(home):
     run, source = Inspection.load(Folder.at(next(home.glob("run/runs/*")))), load(home / "photos")
     stored = {source.pixels[at].tobytes(): source.labels[at] for at in source.splits["train"]}
     assert [stored[pixels.tobytes()] for pixels in run.training_pixels] == [0] * 10 + [1] * 10 + [2] * 10
-    assert [plot.get_ylabel() for plot in samples_figure(run).axes[::10]] == CLASSES
+    assert [title.get_text() for title in samples_figure(run).axes[0].texts] == CLASSES
 
 
 @pytest.mark.parametrize(
