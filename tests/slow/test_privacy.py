@@ -10,7 +10,7 @@ from helpers import cli, in_namespace, require, study_file, trials
 def test_a_local_study_reaches_nobody_and_listens_on_loopback_only(tmp_path):
     require("strace", "ip")
     (home := tmp_path / "home").mkdir()
-    bare = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "RAY_worker_niceness": "0"}  # or other tests starve it
     path, log = study_file(tmp_path, arms={"one": {}, "two": {"train.workers": 2, "train.seed": 1}}), tmp_path / "calls"
     trace = [
         "strace",
