@@ -1,12 +1,18 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: install quickstart test test-all
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+# Where that Python is missing, uv downloads it.
+.venv/python$(VERSION):
+	$(PYTHON) -m venv --clear .venv || (python3 -m venv build/uv && build/uv/bin/pip install --quiet uv && \
+		build/uv/bin/uv venv --clear --seed --python $(VERSION) .venv)
+	touch $@
+
+.venv/installed: pyproject.toml .venv/python$(VERSION)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 

@@ -56,7 +56,10 @@ rsync_exclude: ["**/.git", "**/.venv", "**/out"]
 rsync_filter: [.gitignore]
 
 setup_commands:
-  - test -x ~/venv/bin/pip || (sudo apt-get update -q && sudo apt-get install -qy python3-venv && python3 -m venv ~/venv)
+  # The image's Python is too old, so uv downloads the one that bootvit names.
+  - test -x ~/uv/bin/pip || (sudo apt-get update -q && sudo apt-get install -qy python3-venv && python3 -m venv ~/uv)
+  - ~/uv/bin/pip install --quiet uv
+  - test -x ~/venv/bin/pip || ~/uv/bin/uv venv --seed --python "$(cat ~/bootvit/.python-version)" ~/venv
   - ~/venv/bin/pip install --quiet ~/bootvit 'ray[default]' boto3
   - grep -q venv/bin ~/.bashrc || echo 'export PATH="$HOME/venv/bin:$PATH"' >> ~/.bashrc
 head_setup_commands: []

@@ -17,7 +17,7 @@ KINDS = {"RGB": "rgb.png", "RGBA": "rgba.png", "I;16": "deep.png"}
 # A thread takes eight files at a time, so small ones stand between the large ones.
 READ = """
 import os, re, sys
-os.cpu_count = lambda: 32
+os.process_cpu_count = lambda: 32
 from bootvit.data.settings import ImageSettings
 from bootvit.data.sources import load_source
 def peak():

@@ -72,7 +72,7 @@ def objective(w, recipe, images, labels, drop=lambda x: x):
         return F.cross_entropy(z_vit, labels)
     z_agent, agent_features = agent(w, recipe.model, images, drop)
     mutual = distillation(z_vit, z_agent, method.temperature) + distillation(z_agent, z_vit, method.temperature)
-    features = sum(map(distance, vit_features, agent_features))
+    features = sum(map(distance, vit_features, agent_features, strict=True))
     return (
         F.cross_entropy(z_vit, labels)
         + F.cross_entropy(z_agent, labels)

@@ -2,18 +2,17 @@
 
 import sys
 from copy import copy
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import create_model
 
 from bootvit.errors import InputError
 from bootvit.settings import Settings
 
-T = TypeVar("T", bound=type)
 CLASSIFICATION = "classification"
 
 
-class Registry(dict[str, T]):
+class Registry[T: type](dict[str, T]):
     changes = 0  # to any registry, so that what is derived from them can be cached
 
     def __init__(self, key: str) -> None:

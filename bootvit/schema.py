@@ -108,7 +108,7 @@ class Recipe:
     method: MethodSettings
     optim: OptimSettings
     train: TrainSettings
-    earlier: Mapping[str, "Recipe"] = field(default_factory=dict)  # by key, the `auto` guide and a study's arms
+    earlier: Mapping[str, Recipe] = field(default_factory=dict)  # by key, the `auto` guide and a study's arms
     is_guide: bool = False  # trained only as another run's `auto` guide, and kept apart from the results
 
     @property
@@ -146,7 +146,7 @@ class Recipe:
     def guide(self) -> str | None:
         return self.method.guide if isinstance(self.method, GuideSettings) else None
 
-    def own_guide(self) -> "Recipe | None":
+    def own_guide(self) -> Recipe | None:
         """What `method.guide=auto` trains first."""
         return self.earlier.get(GUIDE) if self.guide() == AUTO else None
 

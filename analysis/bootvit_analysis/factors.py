@@ -40,7 +40,7 @@ class Factor:
     zero: bool = False  # a log scale whose lower bound stands for 0
 
     @classmethod
-    def declared(cls, name: str, entry: Mapping[str, Any], values: pd.Series) -> "Factor":
+    def declared(cls, name: str, entry: Mapping[str, Any], values: pd.Series) -> Factor:
         """Uniform over the declared space, widened to hold values outside it, such as a sweep's centre."""
         seen = values.dropna().unique().tolist()
         if "choices" in entry:
@@ -60,12 +60,12 @@ class Factor:
         return cls(name, scale.value_at((nodes + 1) / 2).tolist(), weights / 2, True, (low, high), bool(log), zero)
 
     @classmethod
-    def empirical(cls, name: str, values: pd.Series) -> "Factor":
+    def empirical(cls, name: str, values: pd.Series) -> Factor:
         """As the values fall, given one for each distinct setting."""
         return cls._of_levels(name, values.dropna(), None)
 
     @classmethod
-    def _of_levels(cls, name: str, values: pd.Series, ordered: bool | None) -> "Factor":
+    def _of_levels(cls, name: str, values: pd.Series, ordered: bool | None) -> Factor:
         shares = values.value_counts(normalize=True, sort=False).to_dict()
         numeric = all(is_number(value) for value in shares)
         levels = sorted(shares, key=None if numeric else str) if numeric or ordered is None else list(shares)

@@ -79,7 +79,7 @@ def print_run(record: Record, out: str) -> None:
     print(f"Results: {out.partition('?')[0]}")
 
 
-def print_evaluation(result: "Evaluation") -> None:
+def print_evaluation(result: Evaluation) -> None:
     _print_scores(result.scores)
     noun = "images" if result.classes else "examples"
     print(f"On {result.examples:,} {noun} ({result.split}).", *map(printable, result.notes), sep="\n")

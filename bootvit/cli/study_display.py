@@ -66,10 +66,10 @@ def _run_list(status: Status, title: str, rows: list[Row], state: Callable[[Row]
         [row["trial_id"], row["arm"], f"seed {row['seed']}", _device(row), state(row)] for row in rows[:_RUNS_SHOWN]
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join(["", *map(str.ljust, own, widths), settings_text(config_of(row), status.differing)]).rstrip()
-        for row, own in zip(rows, cells, strict=False)
-    ]
+    lines = []
+    for row, own in zip(rows, cells, strict=False):
+        padded = map(str.ljust, own, widths, strict=True)
+        lines.append("  ".join(["", *padded, settings_text(config_of(row), status.differing)]).rstrip())
     if len(rows) > len(lines):
         lines.append(f"  and {len(rows) - len(lines)} more")
     return [title, *map(printable, lines)]
@@ -126,7 +126,7 @@ def print_status(status: Status) -> None:
         print(f"Report: {status.report}")
 
 
-def print_plan(plan: "Plan") -> None:
+def print_plan(plan: Plan) -> None:
     console = _console()
     held = [kind for kind in ("stored", "reused") if any(getattr(arm, kind) for arm in plan.arms.values())]
     table = _table("arm", *held, "to train" if held else "runs", "worker time", "memory of a run")
@@ -146,7 +146,7 @@ def print_plan(plan: "Plan") -> None:
             console.print(f"In {name}, {factor} also moves {moved}, and is credited with their effect.", soft_wrap=True)
 
 
-def print_catalogue(catalogue: "Catalogue") -> None:
+def print_catalogue(catalogue: Catalogue) -> None:
     studies = Table("study", "question", box=box.SIMPLE_HEAD)
     for name, question in catalogue.studies.items():
         studies.add_row(name, question)

@@ -7,7 +7,7 @@ from pydantic import Field
 from bootvit.errors import InputError, suggest
 from bootvit.registry import CLASSIFICATION, Registered, Registry
 
-SOURCES: Registry[type["DataSettings"]] = Registry("data.source")
+SOURCES: Registry[type[DataSettings]] = Registry("data.source")
 
 
 class DataSettings(Registered):

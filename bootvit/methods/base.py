@@ -11,7 +11,7 @@ from bootvit.models.parameter_groups import ParameterGroups, groups_by_name, par
 from bootvit.registry import CLASSIFICATION, Registry
 from bootvit.settings import Settings
 
-METHODS: Registry[type["Method"]] = Registry("method.name")
+METHODS: Registry[type[Method]] = Registry("method.name")
 Losses = dict[str, Tensor]
 # Runs the method on the step's batch, and leaves the given tensors' gradients averaged over workers.
 Backward = Callable[[Iterable[Tensor]], Losses]

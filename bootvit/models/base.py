@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from bootvit.models.parameter_groups import ParameterGroups, groups_by_name
 from bootvit.registry import CLASSIFICATION, Registered, Registry
 
-MODELS: Registry[type["ModelSettings"]] = Registry("model.name")
+MODELS: Registry[type[ModelSettings]] = Registry("model.name")
 
 
 class Output(NamedTuple):

@@ -7,13 +7,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from pyarrow import ArrowException, fs
 
 from bootvit.errors import InputError
 
-T = TypeVar("T")
 OUTAGE_SECONDS = 720.0  # ten minutes, with room for the last wait
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 20.0
 # pyarrow raises a bare OSError for every failure, so only its text tells a refusal from an outage.
@@ -50,7 +48,7 @@ def check_bucket(address: str) -> None:
         raise InputError(f"{name} cannot be reached ({error}). Check the address and the credentials.") from None
 
 
-def patiently(request: Callable[[], T]) -> T:
+def patiently[T](request: Callable[[], T]) -> T:
     """Repeats a request until it succeeds, is refused, or the outage has lasted too long."""
     deadline, wait = time.monotonic() + OUTAGE_SECONDS, _FIRST_WAIT
     while True:

@@ -8,13 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from pyarrow import fs
 
 from bootvit.results.bucket import check_bucket, open_bucket, patiently, read_object, write_object
-
-T = TypeVar("T")
 
 
 class Fence(Protocol):
@@ -35,13 +33,13 @@ class Folder:
     inside: str = ""
 
     @classmethod
-    def at(cls, place: str | Path) -> "Folder":
+    def at(cls, place: str | Path) -> Folder:
         if "://" not in str(place):
             return cls(Path(place).expanduser().absolute().as_posix())
         check_bucket(str(place))
         return cls(str(place))
 
-    def __truediv__(self, name: str) -> "Folder":
+    def __truediv__(self, name: str) -> Folder:
         return Folder(self.root, f"{self.inside}/{name}")
 
     def __str__(self) -> str:
@@ -61,7 +59,7 @@ class Folder:
             if self.on_disk:
                 return _despite_others(Path(path).read_bytes)
             return patiently(lambda: read_object(system, path))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def write(self, name: str, content: bytes, *, patient: bool = True) -> None:
@@ -103,7 +101,7 @@ class Folder:
             lease.fence()
 
 
-def _despite_others(action: Callable[[], T]) -> T:
+def _despite_others[T](action: Callable[[], T]) -> T:
     """Repeats what fails only because another process has just replaced the file (NFS) or has it open (Windows)."""
     passing = errno.EACCES if os.name == "nt" else errno.ESTALE
     for _ in range(20):

@@ -40,13 +40,13 @@ class Inspection:
         folder.write(INSPECTION, file.getvalue())
 
     @classmethod
-    def load(cls, folder: Folder) -> "Inspection | None":
+    def load(cls, folder: Folder) -> Inspection | None:
         if (content := folder.read(INSPECTION)) is None:
             return None
         try:
             with np.load(io.BytesIO(content)) as stored:
                 arrays = {name: stored[name] for name in stored}
-        except (ValueError, EOFError, zipfile.BadZipFile):
+        except ValueError, EOFError, zipfile.BadZipFile:
             raise InputError(f"{folder}/{INSPECTION} is damaged. Delete it, and run `bootvit train` again.") from None
         values = {name: a.tolist() if a.ndim == 0 or a.dtype.kind == "U" else a for name, a in arrays.items()}
         check_format({"format_version": values.pop("format_version")}, f"{folder}/{INSPECTION}")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,12 +52,13 @@ def predict(
             return np.asarray(square(upright, trained.side, trained.decoding.whole))
 
     decoded = zip(paths, each(pixels_of, range(len(paths)), paths), strict=True)
-    while batch := list(islice(decoded, _HELD)):
+    for batch in batched(decoded, _HELD, strict=False):
         errors += [(path, image) for path, image in batch if isinstance(image, Unreadable)]
         if not errors:  # after one, the rest are only checked
             pixels = np.stack([image for _, image in batch if isinstance(image, np.ndarray)])
             chances, labels = (tensor.tolist() for tensor in trained.classify(pixels, np.arange(len(batch))))
-            predictions += map(Prediction, (path for path, _ in batch), (trained.classes[at] for at in labels), chances)
+            files, classes = [path for path, _ in batch], [trained.classes[at] for at in labels]
+            predictions += map(Prediction, files, classes, chances, strict=True)
     refuse("The images", unreadable(errors))
     for note in animation_note(sorted(animations)):
         log.warning(note)

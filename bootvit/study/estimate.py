@@ -71,7 +71,7 @@ class _Holdings:
     records: dict[str, Record] = field(default_factory=dict)  # the output's, guides included
 
     @classmethod
-    def of(cls, study: Study, out: str | Path | None, reuse: Reuse) -> "_Holdings":
+    def of(cls, study: Study, out: str | Path | None, reuse: Reuse) -> _Holdings:
         others = OtherOutputs(study.contents, reuse)
         if out is None:
             return cls(study.contents if reuse else Places(), others, Rounds({}, []))

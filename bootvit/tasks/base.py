@@ -27,7 +27,7 @@ from bootvit.schema import Recipe, TaskSettings
 from bootvit.tasks.pretrained import Pretrained
 from bootvit.text import printable
 
-TASKS: Registry[type["Task"]] = Registry("task.name")
+TASKS: Registry[type[Task]] = Registry("task.name")
 
 
 class Shard(NamedTuple):
@@ -35,7 +35,7 @@ class Shard(NamedTuple):
     size: int
     global_size: int
 
-    def part(self, start: int, stop: int) -> "Shard":
+    def part(self, start: int, stop: int) -> Shard:
         return Shard(tree_map_only(Tensor, lambda x: x[start:stop], self.batch), stop - start, self.global_size)
 
 
@@ -280,7 +280,7 @@ class Task:
         return load_source(settings, datasets), is_own and settings == run.recipe.data
 
     @classmethod
-    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> "Task":
+    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> Task:
         """On the run's device. The source need have no training split."""
         task = cls(recipe, source, run.device)
         task.adopt(run)

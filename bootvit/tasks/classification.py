@@ -149,7 +149,7 @@ class Classification(Task, name=CLASSIFICATION):
         return reopen_images(run, settings, datasets, is_own, changed), is_own
 
     @classmethod
-    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> "Task":
+    def for_scoring(cls, run: Pretrained, recipe: Recipe, source: Any) -> Task:
         if unknown := set(source.classes) - set(run.classes):
             raise InputError(f"{recipe.data.source} has the class {min(unknown)}, which the run does not know.")
         if source.classes != run.classes:

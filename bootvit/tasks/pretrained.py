@@ -22,7 +22,7 @@ class Pretrained:
     network: Any  # the one that is kept, in evaluation mode, and on the CPU at first
     scored_networks: dict[str, Any]  # by their columns' prefix; none if the run only prepared weights for another
     facts: dict[str, Any]  # from the task's `describe`
-    run_recipe: "Recipe | None" = None  # None for an export and for timm's models
+    run_recipe: Recipe | None = None  # None for an export and for timm's models
     data_fingerprint: str = ""
     train_flops: float = 0.0
     # Identities of the examples that it, or a run that it builds on, was trained on.

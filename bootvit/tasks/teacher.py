@@ -53,7 +53,7 @@ def on_inputs_of(
             call(scale.new_zeros(1, 3, size, size))
         except torch.OutOfMemoryError:
             raise
-        except (AssertionError, RuntimeError):
+        except AssertionError, RuntimeError:
             raise InputError(f"{key}_size is {size}, but that network takes only {own.image_size} px.") from None
     return call
 

@@ -49,7 +49,7 @@ class _Epoch:
         return vars(self) | {"sums": None if self.sums is None else self.sums.tolist()}
 
     @classmethod
-    def restored(cls, state: dict[str, Any], device: torch.device) -> "_Epoch":
+    def restored(cls, state: dict[str, Any], device: torch.device) -> _Epoch:
         sums = None if state["sums"] is None else torch.tensor(state["sums"], device=device)
         return cls(state["images"], state["seconds"], state["terms"], sums)
 

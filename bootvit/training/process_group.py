@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 class WorkerLost(RuntimeError):
@@ -46,7 +44,7 @@ class ProcessGroup:
     size: int = 1
 
     @classmethod
-    def current(cls) -> "ProcessGroup":
+    def current(cls) -> ProcessGroup:
         return cls(dist.get_rank(), dist.get_world_size())
 
     @property
@@ -57,14 +55,14 @@ class ProcessGroup:
     def total(self, tensor: Tensor) -> Tensor:
         return tensor if self.size == 1 else _SumOverWorkers.apply(tensor)
 
-    def from_leader(self, value: T) -> T:
+    def from_leader[T](self, value: T) -> T:
         box = [value]
         if self.size > 1:
             with together():
                 dist.broadcast_object_list(box)
         return box[0]
 
-    def from_all(self, value: T) -> list[T]:
+    def from_all[T](self, value: T) -> list[T]:
         """Each worker's value, by rank."""
         values = [value] * self.size
         if self.size > 1:

@@ -179,7 +179,7 @@ def test_a_preview_is_no_frame_and_an_animation_is_announced(tmp_path):
 
 def test_only_so_many_pixels_are_decoded_at_once(monkeypatch):
     monkeypatch.setattr(files, "_pixels_in_memory", files._Budget(3 * 64))
-    monkeypatch.setattr("os.cpu_count", lambda: 32)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 32)
     inside, counts = set(), []
 
     def work(position):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,7 @@ def gallery(groups: Sequence[Group], side: float) -> Sheet:
         room = width / in_row
         step = min(1.4 * side, (room - (2 * GAP if across > 1 else GAP)) / across)
         top = GAP
-        for first in range(0, len(groups), in_row):
-            row = groups[first : first + in_row]
+        for row in batched(groups, in_row, strict=False):
             titles = [_lines(group.title, room - 2 * GAP) for group in row]
             top += LINE * max(map(len, titles)) + GAP / 2
             down = step + (LINE if any(group.captions for group in row) else 0)

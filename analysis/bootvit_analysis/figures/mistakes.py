@@ -28,7 +28,7 @@ def confusion_figure(run: Inspection) -> tuple[Sheet, str]:
         figure.set_size_inches(width, margin + cell * len(shown))
         plot = figure.subplots()
         plot.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-        for row, column in zip(*np.nonzero(counts), strict=True):
+        for row, column in np.argwhere(counts).tolist():
             count, ink = str(counts[row, column]), "white" if shares[row, column] > 0.55 else "black"
             if 7 * ems(count, FIGURE_FONT) <= 72 * cell:
                 plot.text(column, row, count, ha="center", va="center", size=7, color=ink)

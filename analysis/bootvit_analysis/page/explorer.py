@@ -20,7 +20,7 @@ def explorer(analysis: Analysis) -> dict[str, Any]:
     drawn = strongest(results, runs, keys, analysis.sensitivity.values())
     axes = parallel_axes(results, runs, drawn)
     if len(results.arms) > 1:
-        places = dict(zip(results.arms, np.linspace(0, 1, len(results.arms)), strict=True))
+        places = dict(zip(results.arms, np.linspace(0, 1, len(results.arms)).tolist(), strict=True))
         ticks = [(place, results.labels(arm)) for arm, place in places.items()]
         axes.insert(len(axes) - 1, Axis("arm", runs["arm"].map(places).to_numpy(float), ticks, runs["arm"]))
     names = _columns(results, keys)

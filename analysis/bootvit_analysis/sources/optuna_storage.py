@@ -99,7 +99,7 @@ def from_journal(content: bytes, where: str) -> list[Study]:
     for number, line in enumerate(content.split(b"\n")[:-1], 1):
         try:
             journal.apply(json.loads(line))
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError(f"{where}, line {number} is not an entry of Optuna's journal. Restore it.") from None
     return list(journal.studies.values())
 

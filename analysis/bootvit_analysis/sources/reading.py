@@ -1,7 +1,6 @@
 """Opens one source of results: an output folder, a Parquet or CSV table, a data frame, or Optuna's studies."""
 
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +16,7 @@ from bootvit_analysis.sources.optuna_studies import as_source
 from bootvit_analysis.sources.source import WRITTEN_NAN, Source
 from bootvit_analysis.sources.spreadsheet import read_csv
 
-Place: TypeAlias = str | Path | pd.DataFrame | optuna_storage.StudyLike
+type Place = str | Path | pd.DataFrame | optuna_storage.StudyLike
 
 
 def read_source(place: Place) -> Source:

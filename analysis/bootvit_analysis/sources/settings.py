@@ -66,7 +66,7 @@ def _unpack(trials: pd.DataFrame, source: Source) -> pd.DataFrame:
             try:
                 # Python prints NaN in a form that it cannot read back. This one becomes WRITTEN_NAN.
                 cell = ast.literal_eval(re.sub(r"(?<=: )(-?inf|nan|'NaN')(?=[,}])", "-1e999", cell))
-            except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
                 raise InputError(f"{source.name}: {cell[:60]!r} is not a plain dictionary. Flatten it.") from None
         return cell if isinstance(cell, dict) else {}
 

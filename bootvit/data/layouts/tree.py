@@ -40,7 +40,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
 @dataclass(eq=False)
 class Tree:
     path: Path
-    entries: list["str | Tree"]
+    entries: list[str | Tree]
 
     @property
     def name(self) -> str:
@@ -71,7 +71,7 @@ class Tree:
         return [entry for entry in self.entries if isinstance(entry, str) and is_image(entry)]
 
     @cached_property
-    def folders(self) -> list["Tree"]:
+    def folders(self) -> list[Tree]:
         """Those right inside it that hold images."""
         return [entry for entry in self.entries if isinstance(entry, Tree) and entry.images]
 

@@ -40,7 +40,7 @@ class Decoding(NamedTuple):
     stack: str = "first"  # what becomes of a TIFF file's frames
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Decoding":
+    def from_json(cls, stored: dict[str, Any]) -> Decoding:
         values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
         return cls(**values)
 

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -17,7 +17,6 @@ from PIL import Image
 from bootvit.data.pixels.decoding import FORMATS, MAX_PIXELS, Decoding, Unreadable, open_image, picture, square
 from bootvit.errors import InputError
 
-T = TypeVar("T")
 Content = str | bytes  # a file's path, or what it holds
 SUFFIXES = tuple(suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS)
 MAX_BYTES = 4 * 2**30
@@ -96,7 +95,7 @@ def opened(content: Content, side: int) -> Iterator[tuple[Image.Image, BinaryIO]
         with _pixels_in_memory.taken(pixels):
             try:
                 yield image, file
-            except (Unreadable, MemoryError):
+            except Unreadable, MemoryError:
                 raise
             except Exception as error:
                 if _memory_is_short(pixels):
@@ -111,9 +110,9 @@ def decode(content: Content, side: int, decoding: Decoding) -> np.ndarray:
         return np.asarray(square(picture(image, file, side, decoding), side, decoding.whole))
 
 
-def each(work: Callable[[int], T], positions: Sequence[int], names: Sequence[str]) -> Iterator[T | Unreadable]:
+def each[T](work: Callable[[int], T], positions: Sequence[int], names: Sequence[str]) -> Iterator[T | Unreadable]:
     """Works on all cores, in order, and holds only a few results at a time."""
-    threads, batch = min(32, os.cpu_count() or 1), 8
+    threads = min(32, os.process_cpu_count() or 1)
 
     def attempt(position: int) -> T | Unreadable:
         try:
@@ -126,10 +125,9 @@ def each(work: Callable[[int], T], positions: Sequence[int], names: Sequence[str
                 "Free some memory, or make smaller copies of the largest images."
             ) from None
 
-    def attempt_batch(start: int) -> list[T | Unreadable]:
-        return [attempt(position) for position in positions[start : start + batch]]
+    def attempt_batch(batch: Sequence[int]) -> list[T | Unreadable]:
+        return [attempt(position) for position in batch]
 
-    starts = range(0, len(positions), batch)
     with ThreadPoolExecutor(threads) as pool:
-        for first in range(0, len(starts), 4 * threads):
-            yield from chain.from_iterable(pool.map(attempt_batch, starts[first : first + 4 * threads]))
+        batches = batched(positions, 8, strict=False)
+        yield from chain.from_iterable(pool.map(attempt_batch, batches, buffersize=4 * threads))

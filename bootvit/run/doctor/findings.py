@@ -45,7 +45,7 @@ class Checkup:
             rows.append((check, subject, result.upper() if result == "failed" else result, detail.replace("|", "\\|")))
         widths = [*(max(len(row[column]) for row in rows) for column in range(3)), 0]
         rows.insert(1, ("---",) * 4)
-        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        lines = [f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in rows]
         results = [finding.result for finding in self.findings]
         counts = ", ".join(f"{results.count(result)} {result}" for result in ("passed", "failed", "skipped"))
         return "\n".join([self.software, "", *lines, "", f"{counts}, in {self.seconds:.0f} s."])

@@ -27,7 +27,7 @@ class Run:
     point: Point  # in the study's space
     stage: Stage = "search"
 
-    def earlier(self) -> dict[str, "Run"]:
+    def earlier(self) -> dict[str, Run]:
         """By key, the runs that must finish first."""
         arms = self.recipe.stages()
         return {
@@ -35,7 +35,7 @@ class Run:
             for key, recipe in self.recipe.earlier.items()
         }
 
-    def with_earlier(self) -> Iterator["Run"]:
+    def with_earlier(self) -> Iterator[Run]:
         for run in self.earlier().values():
             yield from run.with_earlier()
         yield self

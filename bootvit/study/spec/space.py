@@ -48,7 +48,8 @@ class Range:
     points: int | None
 
     def levels(self) -> list[Any]:
-        spaced = (np.geomspace if self.log else np.linspace)(self.low, self.high, self.points or SWEEP_POINTS)
+        span = self.low, self.high, self.points or SWEEP_POINTS
+        spaced = np.geomspace(*span) if self.log else np.linspace(*span)
         # Rounded, so that a spaced 10 is the same run as a typed 10.
         return list(dict.fromkeys(round(value) if self.integer else float(f"{value:.12g}") for value in spaced))
 

@@ -40,7 +40,7 @@ def excerpt(clip: Clip, frames: int, points: int, random: np.random.Generator) -
     times = (int(random.integers(max(1, length - frames + 1))) + torch.arange(frames)).clamp(max=length - 1)
     visible = clip.visible[times]
     shown = np.flatnonzero(visible.any(0)) if visible.any() else np.arange(visible.shape[1])
-    chosen = np.resize(random.permutation(shown), points)
+    chosen = torch.from_numpy(np.resize(random.permutation(shown), points))
     return Clip(clip.video[times], clip.tracks[times][:, chosen], visible[:, chosen])
 
 
