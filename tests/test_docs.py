@@ -39,7 +39,8 @@ def test_the_study_files_are_sound(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_each_study_plan_and_report_has_known_options_and_keys(page):
+def test_each_study_plan_and_report_has_known_options_and_keys(page, monkeypatch):
+    monkeypatch.setattr("bootvit.load_plugin", lambda _: None)  # the file is the reader's
     group = typer.main.get_group(app)
     for name, *arguments in commands(page):
         if name in ("study", "plan", "report"):

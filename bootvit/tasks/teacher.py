@@ -29,7 +29,7 @@ def _probe(features: Callable[[Tensor], Tensor], loader: ImageLoader, train: np.
     values = torch.cat([features(images) for images, _ in loader.scoring(in_batches(positions, 64))]).cpu().double()
     mean = values.mean(0)
     std = (values - mean).std().clamp(min=1e-6)  # one scale for all: its own would blow a rarely active feature up
-    fit = LogisticRegression(C=0.03, max_iter=500).fit(((values - mean) / std).numpy(), labels[positions])
+    fit = LogisticRegression(alpha=1 / 0.03, max_iter=500).fit(((values - mean) / std).numpy(), labels[positions])
     slopes, offsets = torch.from_numpy(fit.coef_) / std, torch.from_numpy(fit.intercept_)
     weight, bias = values.new_zeros(classes, len(mean)), values.new_zeros(classes)
     taught = fit.classes_[-len(slopes) :]  # of two classes, scikit-learn scores only the second

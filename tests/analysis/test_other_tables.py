@@ -47,8 +47,9 @@ def test_a_scikit_learn_search(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_halving_and_failed_fits():
     search = HalvingGridSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2, 3, -1]}, random_state=0)
-    results = load(pd.DataFrame(search.fit(*load_iris(return_X_y=True)).cv_results_))
-    assert results.counts() == {"pruned": 3, "completed": 2, "failed": 1}
+    search.fit(*load_iris(return_X_y=True))
+    assert load(pd.DataFrame(search.all_cv_results_)).counts() == {"pruned": 3, "completed": 2, "failed": 1}
+    assert load(pd.DataFrame(search.cv_results_)).counts() == {"completed": 2}
 
 
 EXPORTS = {
