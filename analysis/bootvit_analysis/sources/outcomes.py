@@ -21,7 +21,7 @@ def settle_outcomes(source: Source, metric: str, direction: Direction | None) ->
         trials[metric] = np.nan
     trials[metric] = _scores(trials[metric], source)
     broken = np.isinf(trials[metric]) | (trials[metric].isna() & source.blank_is_nan)
-    if "rank_test_score" in trials:  # scikit-learn gives NaN for a fit that raised an error
+    if "mean_fit_time" in trials:  # scikit-learn gives NaN for a fit that raised an error
         trials.loc[broken | trials[metric].isna(), "status"] = "failed"
     trials.loc[broken & (trials["status"] == "completed"), "status"] = "diverged"
     floats = trials.select_dtypes(float).columns
