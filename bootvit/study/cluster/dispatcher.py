@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import ray
 
@@ -27,6 +28,7 @@ class Dispatcher:
         self.flying: dict[str, str] = {}  # by attempt, the run
         self.training: set[str] = set()  # the attempts that have an actor
         self._stop_by: float | None = None
+        self._error: Exception | None = None  # for `tick` to raise
         self._survey_due = self._sweep_due = 0.0
         self._sweep_until = time.monotonic() + DYING_SECONDS  # an earlier dispatcher's runs may still be ending
 
@@ -53,19 +55,22 @@ class Dispatcher:
         )
 
     def ended(self, attempt: str, outcome: Outcome) -> None:
-        if trial_id := self._land(attempt):
-            self.queue.ended(trial_id, outcome.failure, record=outcome.record)
+        self._land(attempt, failure=outcome.failure, record=outcome.record)
 
     def died(self, attempt: str, cause: str) -> None:
         self._sweep_until = time.monotonic() + DYING_SECONDS
-        if trial_id := self._land(attempt):
-            self.queue.ended(trial_id, death=cause)
+        self._land(attempt, death=cause)
 
-    def _land(self, attempt: str) -> str | None:
-        """None for a retired attempt, whose run has gone back to the queue already."""
+    def _land(self, attempt: str, **ending: Any) -> None:
         self.training.discard(attempt)
         self.capacity.retired.pop(attempt, None)
-        return self.flying.pop(attempt, None)
+        if attempt not in self.flying:  # it was retired, and its run has gone back to the queue
+            return
+        try:
+            self.queue.ended(self.flying.pop(attempt), **ending)
+        except Exception as error:
+            # Tune would take it for the trial's fault, and the study would wait for that run for ever.
+            self._error = error
 
     @property
     def stopping(self) -> bool:
@@ -79,6 +84,8 @@ class Dispatcher:
 
     def tick(self) -> None:
         """Called several times a second."""
+        if self._error:
+            raise self._error
         now = time.monotonic()
         if (self.should_stop() or self.capacity.problem) and not self.stopping:
             self._stop_by = now + GRACE_SECONDS
