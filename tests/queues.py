@@ -1,4 +1,4 @@
-"""Works through a study's queue with scores from a formula, so that the right answer is known."""
+"""Works through a study's queue without Ray, mostly with scores from a formula, so that the right answer is known."""
 
 import math
 from contextlib import contextmanager
@@ -9,6 +9,9 @@ from bootvit.results.tables import open_output
 from bootvit.study.ledger import Ledger
 from bootvit.study.queue import Queue
 from bootvit.study.spec.study import load_study
+from bootvit.training.learner import Learner
+from bootvit.training.loop import fit
+from bootvit.training.process_group import ProcessGroup
 
 
 @contextmanager
@@ -19,6 +22,18 @@ def opened(study, out, *overrides):
         ledger.save()
         queue.feed_arms(spec.arms)
         yield queue
+
+
+def train_here(queue, *_):
+    """In place of the driver's `train_runs`: really trains each run, but spares the start of Ray."""
+    ledger = queue.ledger
+    queue.feed_arms(ledger.study.arms)
+    while trial_id := queue.take():
+        recipe = queue.active[trial_id].recipe
+        learner = Learner(recipe, ledger.contents.source(recipe), ProcessGroup(), stages=ledger.stages_of(recipe))
+        record = fit(learner, queue.blank_record(trial_id), ledger.tables_of(recipe).out, lambda _: None)
+        queue.ended(trial_id, record=record)
+    return True
 
 
 def peaked(config):

@@ -5,7 +5,8 @@ import logging
 from collections import Counter
 from typing import Any
 
-from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, guides_folder
+from bootvit.results.folder import Folder
+from bootvit.results.record import FORMAT_VERSION, STUDY_FILE, Record, guides_folder, run_folder
 from bootvit.results.tables import Tables
 from bootvit.schema import Recipe
 from bootvit.study.designs.fixed import Run
@@ -67,6 +68,13 @@ class Ledger:
         content = {"format_version": FORMAT_VERSION, **described, "proposals": self.proposals}
         self.tables.out.write(STUDY_FILE, json.dumps(content, indent=1).encode())
         self.tables.describe(described)
+
+    def stages_of(self, recipe: Recipe) -> dict[str, Folder]:
+        """By key, the folder of each run that the recipe builds on."""
+        return {
+            key: run_folder(self.tables_of(other).out, self.contents.run_id(other))
+            for key, other in recipe.earlier.items()
+        }
 
     def tables_of(self, recipe: Recipe) -> Tables:
         return self.guides if recipe.is_guide else self.tables

@@ -187,7 +187,7 @@ def test_a_stalled_driver_goes_on_only_if_it_has_no_successor(monkeypatch, bucke
 
 
 def test_a_killed_study_on_a_lossy_bucket_waits_out_the_lease(
-    tmp_path, proxy, bucket, direct, long_study, assert_unbroken
+    tmp_path, proxy, bucket, direct, long_study, assert_unbroken, one_core
 ):
     chance = random.Random(0)
     proxy.fault = lambda method, path: chance.choices(["drop", "throttle", None], [1, 1, 38])[0]

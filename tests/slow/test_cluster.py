@@ -10,10 +10,8 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-import bootvit
 from helpers import (
     BOOTVIT,
     LONG,
@@ -23,7 +21,6 @@ from helpers import (
     descendants,
     free_port,
     in_namespace,
-    outcome,
     shades,
     started,
     study_file,
@@ -103,22 +100,6 @@ def cluster(monkeypatch):
         yield cluster
 
 
-def test_two_nodes_train_as_one_and_too_much_is_refused(tmp_path, cluster):
-    cluster.add_worker(), cluster.add_worker()
-    data = {"data.source": str(shades(tmp_path / "data", 15, 1)), "data.image_size": 8, "data.fraction": 1}
-    recipe = TINY | data | {"model.dropout": 0, "train.batch_size": 7}
-    path = study_file(tmp_path, recipe=recipe, space={"method.name": ["joint", "shared"]})
-    on_cluster = ["--address", cluster.address, "--out", tmp_path / "two"]
-    for greedy in ("train.workers=3", "gpus=0.5"):
-        assert "can hold at most" in cli("study", path, greedy, *on_cluster, code=2).stderr
-    cli("study", path, "train.workers=2", *on_cluster)
-    for method in ("joint", "shared"):
-        bootvit.train(recipe, {"method.name": method}, out=tmp_path / "one")
-    assert trials(tmp_path / "two")["world_size"].tolist() == [2, 2]
-    # AdamW magnifies rounding: one worker alone moves by 0.3 % between AVX2 and AVX-512.
-    pd.testing.assert_frame_equal(outcome(tmp_path / "two"), outcome(tmp_path / "one"), rtol=0.01)
-
-
 def test_the_only_node_dies_and_two_others_join(tmp_path, cluster, long_study, assert_unbroken):
     first, out = cluster.add_worker(), tmp_path / "out"
     with started([*BOOTVIT, "study", long_study, "--address", cluster.address, "--out", out]) as driver:
@@ -182,7 +163,7 @@ def test_a_run_on_two_workers_leaves_a_sick_gpu(tmp_path, cluster):
     assert trials(out)[["status", "world_size"]].to_numpy().tolist() == [["completed", 2]]
 
 
-def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, cluster):
+def test_two_nodes_train_the_manuals_plugin_as_one_without_seeing_its_file(tmp_path, cluster):
     (home := tmp_path / "home").mkdir()
     for name, language in (("waves.py", "python"), ("waves.yaml", "yaml")):
         (home / name).write_text(blocks("docs/plugins.md", language)[0])
@@ -195,6 +176,8 @@ def test_the_manuals_plugin_reaches_nodes_that_cannot_see_its_file(tmp_path, clu
     assert set(summary["sensitivity"]) == {"model.hidden", "data.noise"}
     assert summary["best"]["setting"] == {"model.hidden": 32, "data.noise": 0.05}
 
+    for greedy in ("train.workers=3", "gpus=0.5"):
+        assert "can hold at most" in cli(*command, tmp_path / "greedy", greedy, code=2).stderr
     cli(*command, tmp_path / "two", "train.workers=2", "seeds=1", "model.hidden=32", "data.noise=0.05")
     both = trials(tmp_path / "two").merge(trials(tmp_path / "one"), on="trial_id").iloc[0]
     assert both["world_size_x"] == 2 and both["val_error_x"] == pytest.approx(both["val_error_y"], rel=0.01)

@@ -29,7 +29,7 @@ def finished(out):
     return {record["trial_id"]: record for record in records(out) if record["status"] == "completed"}
 
 
-def test_the_driver_is_killed_again_and_again(tmp_path, long_study, assert_unbroken):
+def test_the_driver_is_killed_again_and_again(tmp_path, long_study, assert_unbroken, one_core):
     out, kept = tmp_path / "out", {}
     for moment in ("start-up", "mid-run", "after a run"):
         with started([*BOOTVIT, "study", long_study, "--out", out]) as driver:
@@ -63,7 +63,7 @@ def test_a_worker_is_killed_and_rays_state_is_truncated(tmp_path, long_study, as
     assert_unbroken(out)
 
 
-def test_ctrl_c_a_second_driver_and_status(tmp_path, long_study, assert_unbroken):
+def test_ctrl_c_a_second_driver_and_status(tmp_path, long_study, assert_unbroken, one_core):
     out = tmp_path / "out"
     with started(
         [*BOOTVIT, "study", long_study, "--out", out], stderr=subprocess.PIPE, start_new_session=True
@@ -111,7 +111,7 @@ def test_a_full_disk(tmp_path, long_study, assert_unbroken):
         assert_unbroken(seen / "out")
 
 
-def test_a_time_budget_pauses_the_study(tmp_path):
+def test_a_time_budget_pauses_the_study(tmp_path, one_core):
     path = study_file(tmp_path, recipe=LONG | {"train.steps": 10**6, "train.checkpoint_seconds": 1000}, seeds=5)
     assert "run the same command" in " ".join(
         cli("study", path, "hours=0.01", "--out", tmp_path / "out").stdout.split()
@@ -125,7 +125,7 @@ def test_a_time_budget_pauses_the_study(tmp_path):
 TOO_LARGE = {"data.image_size": 4096, "model.patch": 1, "model.width": 2**22}
 
 
-def test_out_of_memory_fails_the_run_and_the_study_goes_on(tmp_path):
+def test_out_of_memory_fails_the_run_and_the_study_goes_on(tmp_path, one_core):
     path = study_file(tmp_path, seeds=2, arms={"huge": TOO_LARGE, "small": {}})
     assert "2 failed" in cli("study", path, "--out", tmp_path / "out").stdout
     runs = trials(tmp_path / "out").set_index("arm")
@@ -140,11 +140,16 @@ def test_runs_that_all_fail_stop_the_study(tmp_path, seeds, workers):
     assert len(trials(tmp_path / "out")) < 50
 
 
-@pytest.mark.parametrize("victim", ["ray::RayTrainWorker", "ray::TrainController"])
-def test_a_process_of_a_spread_run_is_killed(tmp_path, victim):
+def test_each_process_of_a_spread_run_is_killed(tmp_path):
     path, out = study_file(tmp_path, recipe=LONG | {"train.workers": 2}), tmp_path / "out"
     with started([*BOOTVIT, "study", path, "--out", out]) as driver:
         wait_for(lambda: under_way(out))
-        descendants(driver.pid, victim)[-1].kill()
+        first = descendants(driver.pid, "ray::RayTrainWorker")
+        first[-1].kill()
+        wait_for(lambda: set(descendants(driver.pid, "ray::RayTrainWorker")) - set(first))
+        (checkpoint,) = out.glob("runs/*/checkpoint.safetensors")
+        saved = checkpoint.stat().st_mtime_ns
+        wait_for(lambda: checkpoint.stat().st_mtime_ns > saved)  # the new workers train
+        descendants(driver.pid, "ray::TrainController")[-1].kill()
         assert driver.wait(300) == 0
     assert trials(out)[["status", "step"]].to_numpy().tolist() == [["completed", 200]]

@@ -28,7 +28,7 @@ def install(folder, what):
     return folder / "bin/bootvit"
 
 
-def test_from_a_wheel(tmp_path, source):
+def test_from_a_wheel(tmp_path, source, one_core):
     subprocess.run([sys.executable, *PIP, "wheel", *ALONE, "-w", tmp_path, source], check=True)
     packed = set(zipfile.ZipFile(wheel := next(tmp_path.glob("*.whl"))).namelist())
     homes = {"bootvit": "bootvit", "analysis/bootvit_analysis": "bootvit_analysis", "studies": "bootvit_studies"}

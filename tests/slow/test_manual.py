@@ -19,7 +19,7 @@ def shrunk(arguments):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, one_core):
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

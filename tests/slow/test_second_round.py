@@ -7,7 +7,7 @@ import yaml
 from helpers import cli, records, study_file, trials
 
 
-def test_the_reports_own_files_run_as_they_are(tmp_path):
+def test_the_reports_own_files_run_as_they_are(tmp_path, one_core):
     space = {"optim.lr": {"low": 1e-6, "high": 1e-3, "log": True}}
     path, out = study_file(tmp_path, trials=6, space=space), tmp_path / "out"
     cli("study", path, "method.name=agent", "train.steps=40", "--out", out)

@@ -10,6 +10,7 @@ from bootvit.recipe.layers import flatten
 from bootvit.study.spec.shipped import shipped_studies
 from bootvit.study.spec.study import load_study
 from helpers import ROOT, overfull_tables
+from queues import train_here
 
 SHRUNK = {
     "data": {"source": "digits", "image_size": 8},
@@ -30,7 +31,7 @@ SHRUNK_FURTHER = {
 
 @pytest.mark.parametrize("name", [name for name, path in shipped_studies().items() if path.parent == ROOT / "studies"])
 def test_each_shipped_study_runs_shrunk(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 1)  # a second worker would only import torch again
+    monkeypatch.setattr("bootvit.study.driver.train_runs", train_here)
     # No key shrinks a RegNet, and the teachers would take minutes: each gives way to one of a twentieth its FLOPs.
     text = shipped_studies()[name].read_text("utf-8")
     text = re.sub(r"(?<=timm/regnety_)\d+", lambda size: f"{int(size[0]) // 20:03}", text)

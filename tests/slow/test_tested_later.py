@@ -4,7 +4,7 @@ import bootvit
 from helpers import TINY, shades, trials
 
 
-def test_a_study_scores_its_stored_weights(tmp_path, caplog):
+def test_a_study_scores_its_stored_weights(tmp_path, caplog, one_core):
     shades(tmp_path / "data", test=30)
     recipe = TINY | {"data.source": str(tmp_path / "data"), "data.image_size": 8, "data.fraction": 1}
     arms = {"joint": {}, "guided": {"method.name": "guided", "method.guide_width": 2}, "lost": {"method.name": "agent"}}

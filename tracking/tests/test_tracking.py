@@ -14,6 +14,7 @@ from bootvit_tracking.data.sprites import draw_clip
 from bootvit_tracking.using import track
 from bootvit_tracking.video import frames_of
 from helpers import cli, free_port, outcome, weights, words
+from queues import train_here
 
 SHORT = {"data": {"clips": 6, "held_out": 3, "frames": 10, "image_size": 32, "points": 4}, "train.report": False}
 FLAT = {f"data.{key}": value for key, value in SHORT["data"].items()} | {"train.report": False}
@@ -114,7 +115,9 @@ def test_bad_input_is_named(tmp_path, run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["tracking", "taptr", "taptr_ablation"])
-def test_each_study_runs_shrunk(tmp_path, name):
+def test_each_study_runs_shrunk(tmp_path, monkeypatch, name):
+    if name != "tracking":  # one on Ray shows that the plugin reaches its workers
+        monkeypatch.setattr("bootvit.study.driver.train_runs", train_here)
     small = {"model": {"backbone": "tiny", "width": 16, "heads": 2, "ffn_width": 16}, "data.source": "sprites"}
     train = {"train": {"steps": 2, "workers": 1, "batch_size": 2, "accumulate": 2}, "seeds": 1}
     status = bootvit.run_study(name, FLAT | small | train, out=tmp_path)
@@ -122,4 +125,4 @@ def test_each_study_runs_shrunk(tmp_path, name):
     for table in {"taptr": ["davis"], "taptr_ablation": ["components", "choices", "update"]}.get(name, ["arms"]):
         cells = pd.read_csv(tmp_path / f"report/tables/{table}.csv")
         assert (cells["n"] == 1).all() and (name == "tracking" or cells["published"].notna().any())
-    assert "occlusion_accuracy" in (tmp_path / "report/report.html").read_text()
+    assert "occlusion accuracy" in (tmp_path / "report/report.html").read_text()

@@ -6,7 +6,7 @@ from typing import Any
 
 import ray
 
-from bootvit.results.record import Record, run_folder
+from bootvit.results.record import Record
 from bootvit.study.cluster.capacity import Capacity
 from bootvit.study.cluster.channel import DriverEnd
 from bootvit.study.cluster.internals import abandoned_reservations
@@ -39,14 +39,10 @@ class Dispatcher:
             return None
         self.flying[attempt] = trial_id
         ledger, recipe = self.queue.ledger, self.queue.active[trial_id].recipe
-        stages = {
-            key: run_folder(ledger.tables_of(other).out, ledger.contents.run_id(other))
-            for key, other in recipe.earlier.items()
-        }
         return Job(
             attempt=attempt,
             values=recipe.flat(),
-            stages=stages,
+            stages=ledger.stages_of(recipe),
             record=self.queue.blank_record(trial_id),
             out=ledger.tables_of(recipe).out,
             placement=self.capacity.placement,
