@@ -79,9 +79,7 @@ class TrainSettings(Settings):
     checkpoint_seconds: float | None = Field(None, ge=0)
     """Time between checkpoints; null for 10 s, stretched so that saving takes at most 2 % of the time."""
     compile: bool = False
-    """Compile the forward pass and the losses. It pays in long runs on a GPU, and gains nothing on a CPU."""
-    cuda_graphs: bool = True
-    """On one GPU, record the step once and replay it, where that is known to be safe."""
+    """Compile the forward pass and the losses, with CUDA graphs on one GPU. It gains nothing on a CPU."""
     tensorboard: bool = False
     """Log each epoch to `runs/ID/tensorboard`."""
     report: bool = True

@@ -19,7 +19,7 @@ STUDY_FILE = "study.json"
 GUIDE_ARM = "guide"  # in the record of a guide that `method.guide=auto` trained
 # Recipe keys that decide where a run trains and what is logged, never what it learns.
 PLACEMENT = frozenset(
-    {"data.memory_gib", "train.workers", "train.device", "train.compile", "train.cuda_graphs"}
+    {"data.memory_gib", "train.workers", "train.device", "train.compile"}
     | {"train.validations", "train.tests", "train.checkpoint_seconds", "train.tensorboard", "train.report"}
 )
 # Runs are ranked and compared only within one value of each: a search would just pick the most or the easiest data.

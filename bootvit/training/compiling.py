@@ -18,10 +18,12 @@ def forward(method: Method, batch: Any, progress: Tensor) -> Losses:
     return method(batch, progress)
 
 
-def compiled_forward() -> Forward:
-    compiled = torch.compile(forward, dynamic=False)
+def compiled_forward(cuda_graphs: bool) -> Forward:
+    compiled = torch.compile(forward, dynamic=False, mode="reduce-overhead" if cuda_graphs else None)
 
     def call(method: Method, batch: Any, progress: Tensor) -> Losses:
+        if cuda_graphs:
+            torch.compiler.cudagraph_mark_step_begin()
         with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS):
             return compiled(method, batch, progress)
 

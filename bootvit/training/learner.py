@@ -20,7 +20,6 @@ from bootvit.training import hardware
 from bootvit.training.average import Average
 from bootvit.training.compiling import Forward, compiled_forward, forward
 from bootvit.training.cost import budget_steps, count_costs
-from bootvit.training.cuda_graphs import StepGraphs, can_be_recorded
 from bootvit.training.devices import prepare
 from bootvit.training.gradient_exchange import summed_over_workers
 from bootvit.training.guides import guide_scores
@@ -87,15 +86,12 @@ class Learner:
         self.leaves = self.method.leaves()
         self.progress = torch.zeros((), device=self.device)
         self.sets_own_gradients = type(self.method).set_gradients is not Method.set_gradients
-        self.forward: Forward = compiled_forward() if recipe.train.compile else forward
-        self._seed = 0  # of this step's dropout
-        replays = self._suits_cuda_graphs() and can_be_recorded([self.method, *parents.frozen])
-        self.graphs = StepGraphs(self.optimisers, self.device) if replays else None
+        self.forward: Forward = compiled_forward(self._suits_cuda_graphs()) if recipe.train.compile else forward
 
     def _suits_cuda_graphs(self) -> bool:
-        """SAM seeds its second pass as its first, which a graph cannot do."""
-        alone_on_a_gpu = self.device.type == "cuda" and self.group.size == 1
-        return self.recipe.train.cuda_graphs and alone_on_a_gpu and not self.recipe.optim.sam
+        """A replay overwrites the last pass's gradients, so none may be waiting to be added to."""
+        one_pass = self.recipe.train.accumulate == 1 and not self.sets_own_gradients
+        return self.device.type == "cuda" and self.group.size == 1 and one_pass
 
     def flops(self, steps: int) -> float:
         """After that many steps, with the runs that this one builds on."""
@@ -111,50 +107,32 @@ class Learner:
 
     def step(self, shard: Shard, step: int) -> Losses:
         """Returns the whole batch's losses, still on the device."""
-        self.move_to(step)
-        losses = self.graphs.step(self._update, shard) if self.graphs else self._update(shard)
-        self.average.update(step)
-        return losses
-
-    def move_to(self, step: int) -> None:
-        """Sets all that depends on the step, outside what is compiled or recorded."""
-        self.progress.fill_(self.progress_at(step))
-        for optimiser in self.optimisers:
-            set_rate(optimiser, learning_rate(self.recipe.optim, step, self.steps))
-        # Dropout is a function of the step, so a checkpoint has no random state to lose.
-        seeds = np.random.SeedSequence([3, self.recipe.train.seed, step, self.group.rank])
-        self._seed = int(seeds.generate_state(1)[0])
-        hardware.seed_device(self.device, self._seed)
-
-    def _update(self, shard: Shard) -> Losses:
         settings = self.recipe.optim
-        losses = self.gradients(shard)
+        losses = self.gradients(shard, step)
         if settings.sam:
             with uphill(self.method, settings.sam):
-                hardware.seed_device(self.device, self._seed)  # both passes drop the same units
-                self.gradients(shard)
+                self.gradients(shard, step)
         if settings.clip is not None:
             nn.utils.clip_grad_norm_(self.weights, settings.clip)
         for optimiser in self.optimisers:
+            set_rate(optimiser, learning_rate(settings, step, self.steps))
             optimiser.step()
+        self.average.update(step)
         for weight in self.weights:
             weight.grad = None
         return losses
 
-    def gradients(self, shard: Shard) -> Losses:
+    def gradients(self, shard: Shard, step: int) -> Losses:
         """Leaves in `.grad` what the optimiser is to step with."""
         if self.sets_own_gradients:
-            losses = self.method.set_gradients(partial(self._same_pass, shard))
+            losses = self.method.set_gradients(partial(self._forward_and_backward, shard, step))
         else:
-            losses = self._forward_and_backward(shard, self.leaves)
+            losses = self._forward_and_backward(shard, step, self.leaves)
         self.method.adjust_gradients()
         return losses
 
-    def _same_pass(self, shard: Shard, leaves: Iterable[Tensor]) -> Losses:
-        hardware.seed_device(self.device, self._seed)
-        return self._forward_and_backward(shard, leaves)
-
-    def _forward_and_backward(self, shard: Shard, leaves: Iterable[Tensor]) -> Losses:
+    def _forward_and_backward(self, shard: Shard, step: int, leaves: Iterable[Tensor]) -> Losses:
+        self._move_to(step)
         pieces, total = _pieces(shard, self.recipe.train.accumulate), None
         for piece in pieces:
             with self.autocast():
@@ -166,6 +144,13 @@ class Learner:
                 shares.sum().backward()
         assert total is not None
         return dict(zip(losses, total, strict=True))
+
+    def _move_to(self, step: int) -> None:
+        """Sets all that a pass knows of the step, before the pass and outside what is compiled."""
+        self.progress.fill_(self.progress_at(step))
+        # Dropout is a function of the step, so a checkpoint has no random state to lose, and SAM's passes agree.
+        seed = np.random.SeedSequence([3, self.recipe.train.seed, step, self.group.rank]).generate_state(1)[0]
+        hardware.seed_device(self.device, int(seed))
 
     @torch.no_grad()
     def evaluate(self, split: str, final: bool) -> dict[str, float]:

@@ -1,13 +1,12 @@
 """What a run takes from trained models: its starting weights, its teacher and its guide."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from bootvit.errors import InputError
 from bootvit.methods import METHODS
@@ -32,7 +31,6 @@ class Parents:
     start: Callable[[Any], None]  # gives a new network its starting weights
     teacher: Callable[..., Any] | None = None
     guide: Guide | None = None
-    frozen: list[nn.Module] = field(default_factory=list)  # the networks behind those two
     teacher_flops: int = 0  # of a call on one example
     guide_flops: int = 0
     spent: float = 0.0  # FLOPs that went into all of them, where known
@@ -69,7 +67,6 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
         parent = on_device(_open(TEACHER, link, task, stages), task.device, recipe.train.compile)
         teacher = task.as_teacher(TEACHER, parent, getattr(settings, "teacher_size", None))
         parents.teacher = teacher.call
-        parents.frozen.append(parent.network)
         parents.teacher_flops, spent = _costs(parent, teacher)
         parents.spent += spent
     if (link := recipe.guide()) and issubclass(method := METHODS[settings.name], Guidable):
@@ -80,7 +77,6 @@ def open_parents(recipe: Recipe, task: Task, stages: Mapping[str, Folder]) -> Pa
         if not widths:
             raise InputError(f"{GUIDE} is {link}, which shows no feature maps. Name a CNN or a ViT that does.")
         parents.guide = Guide(guide.call, widths)
-        parents.frozen.append(parent.network)
         parents.guide_flops, spent = _costs(parent, guide)
         parents.spent += spent
     return parents

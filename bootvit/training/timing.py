@@ -12,7 +12,6 @@ from bootvit.data.splits import count_images
 from bootvit.schema import Recipe
 from bootvit.tasks.base import Shard, Task
 from bootvit.training.cost import budget_steps
-from bootvit.training.cuda_graphs import WARM_UP_STEPS
 from bootvit.training.learner import Learner
 from bootvit.training.process_group import ProcessGroup
 
@@ -59,8 +58,6 @@ def _step(learner: Learner, shard: Shard, size: int) -> tuple[float, int]:
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         learner.step(part, 0)  # also warms the kernels for this shape
-    for _ in range(WARM_UP_STEPS if learner.graphs else 0):
-        learner.step(part, 0)  # the last of these is recorded
     seconds: list[float] = []
     while len(seconds) < 5 and sum(seconds) < _PATIENCE_SECONDS:
         start = time.perf_counter()

@@ -57,8 +57,7 @@ def test_reused_code_computes_with_the_new_runs_numbers(graphs, name):
     earlier = ["method.alpha=1", "method.beta=9", "method.temperature=2", "train.seed=1"]
     for more in (earlier, [], ["train.compile=false"]):
         learner = learner_of([*words, *more])
-        learner.move_to(4)
-        losses = learner.gradients(next(learner.task.shards(0, 0)))
+        losses = learner.gradients(next(learner.task.shards(0, 0)), 4)
         found.append((losses, [weight.grad for weight in learner.weights]))
     assert graphs.frame_count == 1
     torch.testing.assert_close(found[1], found[2])

@@ -65,14 +65,14 @@ def test_a_crash_or_a_hang_stops_no_other_check_and_sets_the_exit_code(tmp_path,
         ("optimisers", "not finished after 0.2 s"),
     ]
     assert {"resuming", "speed"} <= {row[0] for row in rows if row[2] == "passed"}
-    assert [row[0] for row in rows if row[2] == "skipped"] == ["graphs", "workers", "compiled"]
+    assert [row[0] for row in rows if row[2] == "skipped"] == ["workers", "compiled"]
     assert CliRunner().invoke(app, ["doctor", "--device", "cpu", "--only", "speed"]).exit_code == 0
 
 
 def test_nothing_else_is_tried_on_a_device_that_cannot_be_used(monkeypatch):
     monkeypatch.setattr(doctor, "_in_own_process", lambda check, *_: [Finding(check, "cuda", "failed", "no driver")])
     checkup = bootvit.doctor("cuda")
-    assert not checkup.passed and [finding.result for finding in checkup.findings] == ["failed", *["skipped"] * 8]
+    assert not checkup.passed and [finding.result for finding in checkup.findings] == ["failed", *["skipped"] * 7]
     with pytest.raises(bootvit.InputError, match="Did you mean gradients"):
         bootvit.doctor(only=["gradient"])
 

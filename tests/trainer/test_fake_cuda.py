@@ -76,8 +76,7 @@ def batch_from_the_host(task, *arguments, collate=Task._batch):
 
 def walk(monkeypatch, overrides, seed_device=lambda *_: None):
     """A step from the stored pixels to the update, and then scoring. Returns the losses and the tallies."""
-    words = [ONE_BLOCK.get(word, word) for word in overrides]
-    recipe = load_recipe(None, [*words, "train.precision=bf16", "train.cuda_graphs=false"])
+    recipe = load_recipe(None, [*(ONE_BLOCK.get(word, word) for word in overrides), "train.precision=bf16"])
     source, teachers = load_source(recipe.data), {link: load_run(link) for link in recipe.links().values()}
     monkeypatch.setattr("bootvit.training.parents.load_link", lambda _, link: teachers[link])
     monkeypatch.setattr("bootvit.training.hardware.choose_device", lambda _: CUDA)

@@ -163,8 +163,7 @@ def test_a_plugin_may_adjust_the_gradients_or_set_them(monkeypatch):
     for method in (Halved, HalvedAfterwards, HalvedInItsOwnPass):
         monkeypatch.setitem(METHODS, "scratch", method)
         learner = learner_of("method.name=scratch", "train.accumulate=2")
-        learner.move_to(0)
-        learner.gradients(next(learner.task.shards(0, 0)))
+        learner.gradients(next(learner.task.shards(0, 0)), 0)
         found.append([weight.grad for weight in learner.weights])
     halves = [gradient / 2 for gradient in found[0]]
     torch.testing.assert_close(found[1:], [halves, halves], rtol=0, atol=0)

@@ -29,7 +29,6 @@ CHECKS = {
     "device": 120,
     "gradients": 300,
     "optimisers": 180,
-    "graphs": 180,
     "resuming": 180,
     "scoring": 180,
     "workers": 300,
@@ -73,8 +72,6 @@ def _reason_to_skip(check: str, device: str, named: bool) -> str | None:
         return "needs two GPUs, and this machine shows one"
     if check == "workers" and device != "cuda" and not (named and device == "cpu"):
         return "needs two GPUs; `--device cpu --only workers` tries two CPU workers"
-    if check == "graphs" and device != "cuda":
-        return "needs CUDA"
     if check == "compiled" and device != "cuda" and not named:
         return "meant for CUDA, and takes minutes elsewhere; `--only compiled` runs it"
     return None

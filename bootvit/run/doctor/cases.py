@@ -28,8 +28,6 @@ CASES = {
     "tracker": f"{_CLIPS} model.name=taptr_v2_tiny",
 }
 
-RECORDED = [case for case in CASES if case not in ("timm", "tracker")]  # as CUDA graphs
-
 
 def case_overrides(case: str, folder: Path, *more: str) -> list[str]:
     """Trains into `folder` the teacher that a case may need."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,6 @@ OPTIMISERS = {
     "sgd": "optim.lr=0.03 train.accumulate=2",
     "muon": "optim.lr=1e-2 optim.decay_all=false",
 }
-GRAPH_OPTIONS = {"agent": "optim.name=sgd", "shared": "train.accumulate=2"}
 _CRASH_STEP = 3
 
 
@@ -95,9 +94,8 @@ def _reference(overrides: list[str]) -> Iterator[Learner]:
 def _first_pass(learner: Learner) -> tuple[Tensors, Tensors]:
     """Losses and gradients, from the stored pixels on."""
     shard = next(learner.task.shards(0, 0))
-    learner.move_to(0)
     with _SameNoise():
-        losses = learner.gradients(shard)
+        losses = learner.gradients(shard, 0)
     gradients = {name: weight.grad for name, weight in learner.method.named_parameters() if weight.grad is not None}
     return copied(losses), copied(gradients)
 
@@ -117,8 +115,7 @@ def gradients(bench: Bench, case: str) -> str:
 
 
 def _last_losses(learner: Learner) -> Tensors:
-    epochs = (learner.task.shards(epoch, 0) for epoch in range(learner.epochs))
-    shards = islice(chain.from_iterable(epochs), learner.steps)
+    shards = islice(learner.task.shards(0, 0), learner.steps)
     return copied([learner.step(shard, step) for step, shard in enumerate(shards)][-1])
 
 
@@ -127,24 +124,6 @@ def optimiser(bench: Bench, name: str) -> str:
     with _reference(overrides) as reference:
         expected = _last_losses(reference)
     return within(STEPS_LIMIT, "fifth step's losses", _last_losses(_learner(overrides)), expected)
-
-
-def cuda_graphs(bench: Bench, case: str) -> str:
-    """Replayed steps against launched ones, with dropout, over three epochs of two batch sizes."""
-    overrides = bench.overrides(case, "model.dropout=0.1", "train.steps=15", *GRAPH_OPTIONS.get(case, "").split())
-    launched, replayed = (_learner([*overrides, f"train.cuda_graphs={choice}"]) for choice in ("false", "true"))
-    expected, found = _last_losses(launched), _last_losses(replayed)
-    if replayed.graphs is None or not replayed.graphs.count:
-        raise Mismatch("no step was recorded")
-    weights, expected_weights = (copied(distinct_state(learner.method)) for learner in (replayed, launched))
-    return _same_ending(found, expected, weights, expected_weights)
-
-
-def _same_ending(losses: Tensors, expected_losses: Tensors, weights: Tensors, expected_weights: Tensors) -> str:
-    if all(torch.equal(tensor, expected_weights[name]) for name, tensor in weights.items()):
-        return "the same weights, bit for bit"
-    # Some GPU kernels add in no fixed order.
-    return within(STEPS_LIMIT, "last losses", losses, expected_losses)
 
 
 def _run(overrides: list[str], out: Path, **options: Any) -> Record:
@@ -184,7 +163,10 @@ def resuming(bench: Bench, case: str) -> str:
     losses, weights = _completed(overrides, out / "broken", progress=lambda record: steps.append(record.step))
     if steps[:1] != [_CRASH_STEP + 1]:
         raise Mismatch(f"it did not go on from the checkpoint of step {_CRASH_STEP}")
-    return _same_ending(losses, expected_losses, weights, expected_weights)
+    if all(torch.equal(tensor, expected_weights[name]) for name, tensor in weights.items()):
+        return "the same weights, bit for bit"
+    # Some GPU kernels add in no fixed order.
+    return within(STEPS_LIMIT, "last losses", losses, expected_losses)
 
 
 def scoring(bench: Bench, case: str) -> str:

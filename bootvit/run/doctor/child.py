@@ -14,7 +14,7 @@ import torch.distributed as dist
 
 from bootvit.errors import InputError
 from bootvit.run.doctor import checks, speed
-from bootvit.run.doctor.cases import CASES, RECORDED
+from bootvit.run.doctor.cases import CASES
 from bootvit.run.doctor.comparing import Mismatch
 from bootvit.run.doctor.findings import Finding
 from bootvit.schema import TrainSettings
@@ -41,7 +41,6 @@ def subjects(check: str, bench: checks.Bench) -> Subjects:
         "device": {bench.device: partial(_device, bench)},
         "gradients": each(checks.gradients, *CASES),
         "optimisers": each(checks.optimiser, *checks.OPTIMISERS),
-        "graphs": each(checks.cuda_graphs, *RECORDED),
         "resuming": each(checks.resuming, "joint", "fast preset"),
         "scoring": each(checks.scoring, "joint"),
         "workers": each(checks.two_workers, "joint", "shared", "timm")
