@@ -1,6 +1,6 @@
 # Question: on 8 px digits, does an agent help a small ViT that is trained well, and which of the six factors matter?
 # Run:      bootvit study quickstart --out out/quickstart
-# Cost:     64 settings under 2 fractions, and the ViT alone; about 5 CPU-minutes
+# Cost:     64 settings under 2 fractions, and the ViT alone; about 7 CPU-minutes
 # Expect:   the ViT alone above 90 % on all of the data, and a gain on a twentieth; docs/measurements.md has the figures
 # Limits:   one seed, so the smaller fraction is one draw of 50 images. Add seeds=3 to see how much that matters.
 recipe:
