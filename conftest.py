@@ -21,6 +21,12 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def one_core(monkeypatch):
+    """For a study that needs no second worker, which would only import torch again."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "slow":

@@ -42,8 +42,7 @@ def load(
     if threshold is not None and not 0 < threshold < math.inf:
         raise InputError(f"--threshold is {threshold}. Use a number above 0, in the metric's units.")
     given = Layout() if layout is None else read_layout(layout)
-    places: Any = [sources] if isinstance(sources, Place.__value__) else sources
-    read = [read_source(place) for place in places]
+    read = [read_source(place) for place in ([sources] if isinstance(sources, Place) else sources)]
     if not read:
         raise InputError("No results were named. Give a folder or a table.")
     for source in read:

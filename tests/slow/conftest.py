@@ -7,12 +7,6 @@ from bootvit.study.spec.study import load_study
 from helpers import LONG, outcome, study_file, trials
 
 
-@pytest.fixture
-def one_core(monkeypatch):
-    """For a study that needs no second worker, which would only import torch again."""
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-
-
 @pytest.fixture(scope="session")
 def long_study(tmp_path_factory):
     """Four runs that last long enough to be hit, and checkpoint often."""

@@ -82,11 +82,10 @@ def test_scores_and_results_reach_a_driver_that_sees_no_record(tmp_path, monkeyp
     assert "running" in live and cores == {1}
 
 
-def test_a_driver_that_cannot_write_a_failure_stops_with_the_cause(tmp_path, monkeypatch):
+def test_a_driver_that_cannot_write_a_failure_stops_with_the_cause(tmp_path, monkeypatch, one_core):
     def full_disk(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Queue, "ended", full_disk)
-    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     with pytest.raises(OSError, match="No space"):
         bootvit.run_study({"recipe": TINY, "hours": 0.03}, out=tmp_path)

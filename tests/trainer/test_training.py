@@ -26,8 +26,9 @@ def test_the_loss_trace_has_not_moved(tmp_path, method):
     """A commit that moves a trace says why."""
     record = bootvit.train(TINY, {"method.name": method, "model.dropout": 0, "train.steps": 20}, out=tmp_path)
     trace = [sum(value for key, value in row.items() if key.startswith("loss.")) for row in record.history]
-    # AdamW magnifies rounding: another convolution kernel moves joint's trace by 0.3 %.
-    assert trace == pytest.approx(json.loads(TRACES.read_text())[method], rel=1e-2)
+    # Rounding alone moves joint's trace by 0.3 % and shared's by 0.1 %.
+    tolerance = 1e-2 if method in ("joint", "shared") else 1e-3
+    assert trace == pytest.approx(json.loads(TRACES.read_text())[method], rel=tolerance)
 
 
 def test_the_command_resumes_after_ctrl_c_and_a_kill(tmp_path):

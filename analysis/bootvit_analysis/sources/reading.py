@@ -1,6 +1,7 @@
 """Opens one source of results: an output folder, a Parquet or CSV table, a data frame, or Optuna's studies."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +17,8 @@ from bootvit_analysis.sources.optuna_studies import as_source
 from bootvit_analysis.sources.source import WRITTEN_NAN, Source
 from bootvit_analysis.sources.spreadsheet import read_csv
 
-type Place = str | Path | pd.DataFrame | optuna_storage.StudyLike
+# `isinstance` refuses an alias that the `type` statement makes.
+Place: TypeAlias = str | Path | pd.DataFrame | optuna_storage.StudyLike  # noqa: UP040
 
 
 def read_source(place: Place) -> Source:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import ray
 
@@ -28,7 +27,6 @@ class Dispatcher:
         self.flying: dict[str, str] = {}  # by attempt, the run
         self.training: set[str] = set()  # the attempts that have an actor
         self._stop_by: float | None = None
-        self._error: Exception | None = None  # for `tick` to raise
         self._survey_due = self._sweep_due = 0.0
         self._sweep_until = time.monotonic() + DYING_SECONDS  # an earlier dispatcher's runs may still be ending
 
@@ -51,22 +49,19 @@ class Dispatcher:
         )
 
     def ended(self, attempt: str, outcome: Outcome) -> None:
-        self._land(attempt, failure=outcome.failure, record=outcome.record)
+        if trial_id := self._land(attempt):
+            self.queue.ended(trial_id, outcome.failure, record=outcome.record)
 
     def died(self, attempt: str, cause: str) -> None:
         self._sweep_until = time.monotonic() + DYING_SECONDS
-        self._land(attempt, death=cause)
+        if trial_id := self._land(attempt):
+            self.queue.ended(trial_id, death=cause)
 
-    def _land(self, attempt: str, **ending: Any) -> None:
+    def _land(self, attempt: str) -> str | None:
+        """None for a retired attempt, whose run has gone back to the queue already."""
         self.training.discard(attempt)
         self.capacity.retired.pop(attempt, None)
-        if attempt not in self.flying:  # it was retired, and its run has gone back to the queue
-            return
-        try:
-            self.queue.ended(self.flying.pop(attempt), **ending)
-        except Exception as error:
-            # Tune would take it for the trial's fault, and the study would wait for that run for ever.
-            self._error = error
+        return self.flying.pop(attempt, None)
 
     @property
     def stopping(self) -> bool:
@@ -80,8 +75,6 @@ class Dispatcher:
 
     def tick(self) -> None:
         """Called several times a second."""
-        if self._error:
-            raise self._error
         now = time.monotonic()
         if (self.should_stop() or self.capacity.problem) and not self.stopping:
             self._stop_by = now + GRACE_SECONDS

@@ -2,6 +2,8 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,20 +50,34 @@ class _Searcher(Searcher):
 class _Events(tune.Callback):
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
+        self._error: Exception | None = None
+
+    @contextmanager
+    def _raised_at_next_step(self) -> Iterator[None]:
+        """Tune would take the driver's error for the trial's, and the study would wait for that run for ever."""
+        try:
+            yield
+        except Exception as error:
+            self._error = error
 
     def on_step_begin(self, **_: Any) -> None:
+        if self._error:
+            raise self._error
         self.dispatcher.tick()
 
     def on_trial_start(self, trial: Any, **_: Any) -> None:
         self.dispatcher.training.add(trial.trial_id)
 
     def on_trial_complete(self, trial: Any, **_: Any) -> None:
-        self.dispatcher.ended(trial.trial_id, trial.last_result.pop("outcome"))  # or Tune would keep every history
+        outcome = trial.last_result.pop("outcome")  # or Tune would keep every history
+        with self._raised_at_next_step():
+            self.dispatcher.ended(trial.trial_id, outcome)
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
         # `get_error` would look in Tune's storage, which the file has not reached yet.
         report = Path(trial.error_file).read_text(errors="replace").strip()
-        self.dispatcher.died(trial.trial_id, f"{report.splitlines()[-1]}\n\n{report}")
+        with self._raised_at_next_step():
+            self.dispatcher.died(trial.trial_id, f"{report.splitlines()[-1]}\n\n{report}")
 
 
 class _Stopper(tune.Stopper):
