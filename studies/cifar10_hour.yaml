@@ -1,10 +1,10 @@
 # Question: can a laptop pass the paper's ViT-S baseline on CIFAR-10 in an hour?
 # Run:      bootvit study cifar10_hour --out out/cifar10_hour
-# Cost:     one run and its guide, sized for 60 minutes on two CPU cores with bf16; `bootvit plan` times your machine
-# Expect:   not yet run. The aim is a test accuracy of 90
+# Cost:     one run and its guide, about an hour on two CPU cores with bf16; `bootvit plan` times your machine
+# Expect:   about level with that baseline; docs/measurements.md has the figures
 recipe:
   data: {source: cifar10}
-  train: {preset: fast, flops: 8e14}
+  train: {preset: fast, flops: 5e14}
 cpus: 2
 report:
   tables:
